@@ -1,0 +1,1 @@
+"""The `kueue-check` command. The check never imports it."""

@@ -1,0 +1,1 @@
+"""The Kubernetes API: credentials, requests, discovery, lists and watches. Knows nothing of Kueue's objects."""

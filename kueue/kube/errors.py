@@ -1,0 +1,52 @@
+"""The API server's failures, each with its remedy."""
+
+from typing import Any
+
+from urllib3 import exceptions
+
+from ..problem import Problem
+from ..text import printable, shorten
+
+_REMEDIES = {
+    401: 'The token is wrong or has expired: check the service account or the kubeconfig.',
+    403: 'Grant it with a role from assets/deploy.',
+    404: 'Check that this is the right cluster and that the resource is installed there.',
+    429: 'The API server is shedding load; if this lasts, review its priority and fairness settings.',
+}
+_SERVER_REMEDY = "Check the API server's health, and Kueue's pod if the message names a conversion webhook."
+
+
+class ApiError(Problem):
+    """`code` is the HTTP status, or 0 when no usable reply came. `status` is the server's Status object."""
+
+    def __init__(
+        self, cause: str, remedy: str, code: int = 0, status: dict[str, Any] | None = None, retry_after: float = 0
+    ) -> None:
+        super().__init__(cause, remedy)
+        self.code, self.status, self.retry_after = code, status or {}, retry_after
+
+
+def refused(what: str, code: int, status: dict[str, Any], retry_after: str = '') -> ApiError:
+    message = shorten(printable(str(status.get('message') or '')), 400)
+    return ApiError(
+        f'The Kubernetes API answered {code} to {what}' + (f': {message}' if message else ''),
+        _REMEDIES.get(code, _SERVER_REMEDY),
+        code,
+        status,
+        float(retry_after) if retry_after.isdecimal() else 0,
+    )
+
+
+def unreachable(server: str, what: str, error: Exception) -> ApiError:
+    if isinstance(error, exceptions.SSLError):
+        return ApiError(
+            f'TLS with the Kubernetes API at {server} failed: {error}',
+            "Check the kubeconfig's server name and certificate authority.",
+        )
+    if isinstance(error, exceptions.NewConnectionError):
+        cause = f'Cannot connect to the Kubernetes API at {server}: {error.__cause__}'
+    elif isinstance(error, exceptions.TimeoutError | TimeoutError):
+        cause = f'The Kubernetes API at {server} did not answer {what} in time'
+    else:
+        cause = f'The reply of the Kubernetes API at {server} to {what} was cut short or is not JSON'
+    return ApiError(cause, 'Check the address, any proxy or NetworkPolicy on the way, and that the API server is up.')

@@ -1,0 +1,34 @@
+"""Wording of numbers and of users' text, for events and terminals alike."""
+
+import re
+
+_CONTROL = re.compile('[\x00-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069]+')
+
+
+def printable(text: str) -> str:
+    """One line with nothing that a terminal or a text direction would act on."""
+    return _CONTROL.sub(' ', text)
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 3] + '...'
+
+
+def duration(seconds: float) -> str:
+    minutes, seconds = divmod(max(round(seconds), 0), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f'{days}d {hours}h'
+    if hours:
+        return f'{hours}h {minutes}m'
+    return f'{minutes}m {seconds}s' if minutes else f'{seconds}s'
+
+
+def quantity(resource: str, amount: float) -> str:
+    """An amount in whole units (cores, bytes, devices), with a binary prefix where the resource is bytes."""
+    if any(word in resource for word in ('memory', 'storage', 'hugepages')):
+        for power, prefix in ((50, 'Pi'), (40, 'Ti'), (30, 'Gi'), (20, 'Mi'), (10, 'Ki')):
+            if amount >= 1 << power:
+                return f'{amount / (1 << power):.4g}{prefix}'
+    return f'{amount:.3f}'.rstrip('0').rstrip('.')
