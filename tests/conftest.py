@@ -3,6 +3,8 @@ from datadog_checks.base.stubs import aggregator as aggregator_stub
 from datadog_checks.base.stubs import datadog_agent as agent_stub
 from datadog_checks.base.stubs import tagger as tagger_stub
 
+pytest_plugins = ['tests.servers.plugin']
+
 
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch, tmp_path):
