@@ -1,0 +1,1 @@
+"""What Workloads mean. Pure: no Agent, no HTTP and no clock in here."""
