@@ -1,0 +1,5 @@
+"""Metrics that the check works out itself."""
+
+from .metric import Metric
+
+DERIVED: tuple[Metric, ...] = ()

@@ -1,0 +1,1 @@
+"""Kueue's /metrics page, from the request to the submitted series."""

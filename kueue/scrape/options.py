@@ -1,0 +1,32 @@
+"""The scraper's defaults, under the user's options."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from datadog_checks.base import is_affirmative
+from datadog_checks.base.utils.tagging import GENERIC_TAGS
+
+RENAMES = {
+    # Datadog gives these keys a meaning of its own. MultiKueue's `cluster` is one.
+    **{label: f'kueue_{label}' for label in (*GENERIC_TAGS, 'device', 'source')},
+    'cluster_queue': 'kueue_cluster_queue',
+    'flavor': 'kueue_resource_flavor',
+    'version': 'go_version',
+}
+
+
+def with_defaults(config: Mapping[str, Any], model: object, *, behind_service: bool) -> dict[str, Any]:
+    """`model` is the validated instance, which knows the options that are booleans."""
+    # Behind the Service, a connection that is kept stays with the leader.
+    options: dict[str, Any] = {'persist_connections': behind_service}
+    for name, value in config.items():
+        validated = getattr(model, name, None)
+        if value is not None:
+            options[name] = validated if isinstance(value, str) and isinstance(validated, bool) else value
+    options['target_info'] = is_affirmative(options.get('target_info', False))  # not in the model
+    options['rename_labels'] = RENAMES | options.get('rename_labels', {})
+    if any(
+        is_affirmative(options.get(f'{name}_as_distributions')) for name in ('histogram_buckets', 'collect_histograms')
+    ):
+        options['collect_counters_with_distributions'] = True  # else .sum and .count are lost
+    return options
