@@ -1,0 +1,1 @@
+"""Measurements on generated inputs."""
