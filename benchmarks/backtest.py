@@ -21,6 +21,7 @@ TUNED = {
     'mixed sizes': Shape(gpus=64, sizes=MIXED, load=0.95),
     'mixed sizes, StrictFIFO': Shape(gpus=64, sizes=MIXED, load=0.92, strict=True),
     'bursts of mixed sizes': Shape(gpus=64, sizes=MIXED, load=0.8, burst=25, spread=1),
+    'big jobs run longer': Shape(gpus=96, sizes=(1, 2, 4, 16), growth=0.5, load=0.9, burst=5, priorities=(0, 0, 50)),
 }
 HELD_OUT = {
     'small queue': Shape(gpus=4, run=600, spread=0.7, load=0.93),
@@ -28,8 +29,8 @@ HELD_OUT = {
     'sweeps of equal jobs': Shape(gpus=16, load=0.7, burst=30, spread=0.05),
     'Pareto run times': Shape(gpus=24, pareto=1.6, burst=4, load=0.95),
     'preemption': Shape(gpus=48, sizes=(2,), priorities=(0, 0, 0, 100), preemption=True, load=0.92, burst=3),
+    'sizes and priorities': Shape(gpus=128, sizes=(1, 2, 2, 8), load=0.9, burst=12, priorities=(0, 0, 0, 10)),
     'half held for good': Shape(gpus=40, pinned=20, burst=8, load=0.9),
-    'big jobs run longer': Shape(gpus=96, sizes=(1, 2, 4, 16), growth=0.5, load=0.9, burst=5, priorities=(0, 0, 50)),
 }
 RECENT = 50  # waits in the baseline's median
 BACKLOG = 5  # waiting jobs
@@ -105,7 +106,7 @@ def backtest(shape, seeds, jobs):
     return {source: score(results, source) for source in ('watch', 'list')}
 
 
-def main(shapes=TUNED | HELD_OUT, seeds=range(1000, 1010), jobs=4000):
+def main(shapes=TUNED | HELD_OUT, seeds=range(2000, 2010), jobs=4000):
     print(f'{"shape":24} history  jobs  answered  in range  error  baseline  ratio  width')
     for name, shape in shapes.items():
         for source, s in backtest(shape, seeds, jobs).items():

@@ -3,6 +3,7 @@
 docs/estimates.md has the method, and benchmarks/backtest.py the evidence for its constants.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cache
 from math import inf
@@ -111,15 +112,12 @@ class Forecast:
         distinct = set(wanted)
         for pool in distinct:
             sizes = Sizes(pool)
-            if len(distinct) == 1:
-                rivals = [(job, sizes[job.amounts], True) for job in jobs]
-            else:
-                flavors = flavors_of(pool, holding)
-                rivals = [
-                    (job, size, own == pool)
-                    for job, own in zip(jobs, wanted, strict=True)
-                    if (size := sizes[job.amounts]) and (own == pool or not flavors <= own.ruled_out)
-                ]
+            flavors = flavors_of(pool, holding) if len(distinct) > 1 else set()
+            rivals = [
+                (job, size, mine)
+                for job, own in zip(jobs, wanted, strict=True)
+                if (size := sizes[job.amounts]) and ((mine := own == pool) or not flavors <= own.ruled_out)
+            ]
             running = [(now - job.reserved, size) for job in holding if (size := sizes[job.amounts])]
             try:
                 turnover = Turnover(history, sizes, running, now)
@@ -135,18 +133,19 @@ def _along(
     """Goes down the line of one pool. Each rival comes with its size, and whether it waits for this pool."""
     if free >= next((size for job, size, own in rivals if own and job.cause in _REFUSED), inf):
         free = 0  # on paper only: it is lent out, split between flavors, or on the wrong nodes
-    ahead, in_class, places, last_in_class = 0, dict[int, int](), [], {}
+    ahead, in_class, places, last_in_class = 0, defaultdict[int, int](int), [], {}
     for job, size, own in rivals:
         ahead += size
         class_ = size_class(size)
-        in_class[class_] = in_class.get(class_, 0) + size
+        in_class[class_] += size
         if own and ahead > free and job.cause != 'waiting_for_preemption':
             places.append(place := (job, size, ahead, in_class[class_]))
             last_in_class[class_] = place
     skipping = turnover.mixed_sizes and not strict
-    slots = dict.fromkeys(in_class, 0)
+    room: defaultdict[int, int] = defaultdict(int)
     for _, size in turnover.running if skipping else ():
-        slots[size_class(size)] = slots.get(size_class(size), 0) + size
+        room[size_class(size)] += size
+    relative = {class_: turnover.relative_run_time(class_) for class_ in in_class if skipping}
     overtaking = turnover.overtaking if only_last else cache(turnover.overtaking)
 
     for job, size, ahead, ahead_in_class in last_in_class.values() if only_last else places:
@@ -159,9 +158,10 @@ def _along(
             # BestEffortFIFO gives each gap to the first job that fits it. The truth lies between strict order, each
             # size keeping the room that it has now, and smaller jobs always going first.
             class_ = size_class(size)
-            own_room = ahead_in_class * turnover.capacity / (slots[class_] + size / 2)
-            smaller = sum([amount for other, amount in in_class.items() if other < class_])
-            small_first = (ahead_in_class + smaller) / max(1 - overtaking(job.priority or 0, class_), 0.2)
+            own_work = ahead_in_class * relative[class_]
+            own_room = own_work * turnover.capacity / (room[class_] + size / 2)
+            smaller = sum([amount * relative[other] for other, amount in in_class.items() if other < class_])
+            small_first = (own_work + smaller) / max(1 - overtaking(job.priority or 0, class_), 0.2)
             amount = amount**0.2 * (own_room * small_first) ** 0.4
-            doubt = 0.03 + 0.16 * size / ahead_in_class
+            doubt = 0.06 + 0.16 * size / ahead_in_class
         yield job, Estimate(*turnover.seconds_to_release(amount, share, doubt), turnover.samples)

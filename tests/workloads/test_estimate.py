@@ -229,9 +229,9 @@ def test_last_is_the_latest_of_the_estimates(seed):
     assert seeded(history).last('q', line, holding, kind, NOW) == max(each, key=middle)
 
 
-@pytest.mark.parametrize('shape', ['priorities', 'preemption', 'sweeps of equal jobs'])
+@pytest.mark.parametrize('shape', ['bursty', 'priorities', 'preemption', 'sweeps of equal jobs'])
 def test_backtest_meets_its_marks(shape):
-    for score in backtest.backtest((backtest.TUNED | backtest.HELD_OUT)[shape], range(500, 503), 1000).values():
+    for score in backtest.backtest((backtest.TUNED | backtest.HELD_OUT)[shape], range(500, 504), 1500).values():
         assert score.answered > 0.8
         assert score.held >= 0.8
         assert score.error <= score.baseline_error / 2
