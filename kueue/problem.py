@@ -1,5 +1,7 @@
 """The one kind of error that users see."""
 
+import traceback
+
 
 class Problem(Exception):
     """Something went wrong, and this is what to do about it."""
@@ -8,3 +10,14 @@ class Problem(Exception):
         self.cause = cause.rstrip('.') + '.'
         self.remedy = remedy
         super().__init__(f'{self.cause} {remedy}')
+
+
+def as_problem(error: Exception) -> Problem:
+    """For a background thread, which has nobody to raise to. The error's text stays out: it may quote a secret."""
+    if isinstance(error, Problem):
+        return error
+    where = traceback.extract_tb(error.__traceback__)[-1]
+    return Problem(
+        f'Unexpected {type(error).__name__} in {where.name}, line {where.lineno}',
+        'Check that the address is a Kubernetes API server; if it is, report this as a bug in the check.',
+    )

@@ -1,13 +1,21 @@
 """Wording of numbers and of users' text, for events and terminals alike."""
 
 import re
+from functools import lru_cache
 
 _CONTROL = re.compile('[\x00-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069]+')
+_NOT_IN_TAGS = re.compile(r'[^\w\-:./]')
 
 
 def printable(text: str) -> str:
     """One line with nothing that a terminal or a text direction would act on."""
     return _CONTROL.sub(' ', text)
+
+
+@lru_cache(maxsize=4096)  # which also shares the strings between series
+def tag(key: str, value: object) -> str:
+    """One tag, whatever the value holds, within Datadog's 200 characters."""
+    return f'{key}:{_NOT_IN_TAGS.sub("_", str(value))}'[:200]
 
 
 def shorten(text: str, limit: int) -> str:

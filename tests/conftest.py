@@ -3,6 +3,10 @@ from datadog_checks.base.stubs import aggregator as aggregator_stub
 from datadog_checks.base.stubs import datadog_agent as agent_stub
 from datadog_checks.base.stubs import tagger as tagger_stub
 
+from .agent import Agent, Clock
+from .builders import page
+from .fake_api import FakeApi
+
 pytest_plugins = ['tests.servers.plugin']
 
 
@@ -30,3 +34,27 @@ def datadog_agent():
 @pytest.fixture
 def tagger():
     return tagger_stub
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    return Clock(monkeypatch)
+
+
+@pytest.fixture
+def api():
+    """An API server, and a leader's page at /0/metrics."""
+    with FakeApi() as server:
+        server.pages['0'] = page()
+        yield server
+
+
+@pytest.fixture
+def agents(api):
+    """Makes Agents for `api`, and stops them after the test."""
+    import kubernetes  # noqa: F401 - a first run waits only so long for this import
+
+    made = []
+    yield lambda *args, **options: made.append(Agent(api, *args, **options)) or made[-1]
+    for agent in made:
+        agent.kill()

@@ -1,9 +1,16 @@
-# Here you can include additional config validators or transformers
-#
-# def initialize_instance(values, **kwargs):
-#     if 'my_option' not in values and 'my_legacy_option' in values:
-#         values['my_option'] = values['my_legacy_option']
-#     if values.get('my_number') > 10:
-#         raise ValueError('my_number max value is 10, got %s' % str(values.get('my_number')))
-#
-#     return values
+import re
+
+_NAMESPACE = re.compile(r'[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?')
+_SUFFIX = re.compile(r'[A-Za-z0-9][\w./-]*', re.ASCII)
+
+
+def check_instance(model):
+    for name in model.workload_events_namespaces or ():
+        if not _NAMESPACE.fullmatch(name):
+            raise ValueError(f'workload_events_namespaces: {name!r} is not a namespace name. Give one name per item.')
+    for resource, suffix in (model.resource_name_map or {}).items():
+        if not _SUFFIX.fullmatch(suffix):
+            raise ValueError(
+                f'resource_name_map: {suffix!r}, for {resource}, cannot end a metric name. Use letters, digits and _.'
+            )
+    return model

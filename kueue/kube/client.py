@@ -51,6 +51,10 @@ class Client:
         """The time by the cluster's clock, which is the one that dates its objects."""
         return time.time() + self._skew
 
+    def monotonic(self) -> float:
+        """For deciding what is due. A replay overrides both clocks."""
+        return time.monotonic()
+
     def get(self, path: str, query: Mapping[str, object] | None = None) -> Json:
         return self.request('GET', path, query)
 

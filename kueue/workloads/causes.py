@@ -180,15 +180,19 @@ def _read_pod_set(text: str) -> Flavors:
     return Flavors(cause, ruled_out, shortfalls)
 
 
-def another_flavor_may_fit(cause: str, message: str, alternatives: Iterable[Collection[str]]) -> bool:
+def another_flavor_may_fit(
+    cause: str, message: str, groups: Iterable[Collection[str]] | None, open_before: Collection[str]
+) -> bool:
     """Kueue resumes its search after the last flavor that it tried, so a message may leave out one that is only busy.
 
-    Each of `alternatives` is a set of flavors that stand in for each other.
+    `groups` are the ClusterQueue's sets of flavors that stand in for each other. Where they are unknown, the flavors
+    that were only busy at the last attempt do.
     """
-    if cause not in _NO_FLAVOR_FITS:
+    if cause not in _NO_FLAVOR_FITS or not (ruled_out := read_flavors(message).ruled_out):
         return False
-    ruled_out = read_flavors(message).ruled_out
-    return any(not ruled_out.isdisjoint(flavors) and not ruled_out.issuperset(flavors) for flavors in alternatives)
+    if groups is None:
+        return bool(open_before) and ruled_out.isdisjoint(open_before)
+    return any(not ruled_out.isdisjoint(flavors) and not ruled_out.issuperset(flavors) for flavors in groups)
 
 
 _RANK = {cause: rank for rank, cause in enumerate(CAUSES)}

@@ -141,7 +141,9 @@ def _wait(conditions: dict[str, Json], status: Json, reserved: int) -> Json:
     if reserved:
         checks = [c for c in status.get('admissionChecks') or () if c.get('state') != 'Ready']
         reason = _reason(conditions.get('Admitted', _NOTHING))
-        message = '; '.join(f'AdmissionCheck {c["name"]} is {c.get("state")}: {_message(c)}'.strip(': ') for c in checks)
+        message = '; '.join(
+            f'AdmissionCheck {c["name"]} is {c.get("state")}: {_message(c)}'.strip(': ') for c in checks
+        )
         cause = 'topology' if reason == 'PendingDelayedTopologyRequests' and not checks else 'admission_check'
     else:
         condition = conditions.get('QuotaReserved', _NOTHING)

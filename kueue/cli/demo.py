@@ -1,0 +1,39 @@
+"""`kueue-check demo`: a recording of a real Kueue, through the real check."""
+
+import argparse
+from pathlib import Path
+
+from ..check import KueueCheck
+from .loopback import Loopback
+from .output import console, text
+from .replay import Replay, catch_up, read_recording
+from .submissions import run_once, stand_in_for_agent
+from .summary import show
+
+RECORDING = Path(__file__).with_name('demo.jsonl.gz')
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument('--all-events', action='store_true', help='show the whole timeline')
+
+
+def main(args: argparse.Namespace) -> int:
+    stand_in_for_agent()
+    runs = []
+    with Loopback() as server:
+        replay = Replay(read_recording(RECORDING), server)
+        check = KueueCheck('kueue', {}, [{'openmetrics_endpoint': f'{server.url}/0/metrics', 'skip_proxy': True}])
+        check.check_id, check.client = 'kueue:demo', replay.client()
+        check.client.server  # noqa: B018 - logs in now, so that the first run does not give up waiting for that
+        try:
+            for _ in replay.ticks():
+                catch_up(check, server)
+                runs.append(run_once([check]))
+                catch_up(check, server)
+        finally:
+            check.cancel()
+    if not args.json:
+        console().print(
+            text(f'A recording of a real Kueue, replayed through {len(runs)} runs of the check.'), end='\n\n'
+        )
+    return show(runs, args.json, most_events=10**9 if args.all_events else 24)

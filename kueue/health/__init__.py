@@ -1,0 +1,1 @@
+"""What the check says about itself and about Kueue's installation."""

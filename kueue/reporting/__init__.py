@@ -1,0 +1,1 @@
+"""Where the pure core meets the feeds on one side and the Agent on the other."""

@@ -1,0 +1,189 @@
+"""Running totals of who holds and who waits, and their integral over time. Cost follows changes, not Workloads."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..text import tag
+from .record import Workload
+from .transitions import Transition, released_at
+
+KEEP_EMPTY_SECONDS = 3600
+
+
+class Series(NamedTuple):
+    """`metric` is a name in the catalog; with a resource, it gets that resource's suffix."""
+
+    metric: str
+    namespace: str = ''
+    queue: str = ''
+    cluster_queue: str = ''  # empty: wherever the LocalQueue leads
+    tags: tuple[str, ...] = ()
+    resource: str = ''
+    flavor: str = ''
+
+
+Rows = list[tuple[Series, float]]
+
+
+class _Total:
+    """Thousandths now, and how far `billed` x elapsed time would be off, given when each change happened."""
+
+    __slots__ = ('amount', 'billed', 'correction', 'count', 'gauge')
+
+    def __init__(self, gauge: Series, count: Series | None) -> None:
+        self.gauge, self.count = gauge, count
+        self.amount = self.billed = 0
+        self.correction = 0.0
+
+
+class Line:
+    """The unfinished jobs of one LocalQueue."""
+
+    __slots__ = ('_oldest', 'gauge', 'holding', 'last_used', 'waiting')
+
+    def __init__(self, namespace: str, queue: str) -> None:
+        self.gauge = Series('workload.oldest_wait.seconds', namespace, queue)
+        self.waiting: dict[str, Workload] = {}
+        self.holding: dict[str, Workload] = {}
+        self.last_used = 0.0
+        self._oldest: int | None = None
+
+    def put(self, uid: str, workload: Workload | None) -> None:
+        if self.waiting.pop(uid, None):
+            self._oldest = None
+        self.holding.pop(uid, None)
+        if workload and workload.cause:
+            self.waiting[uid], self._oldest = workload, None
+        if workload and workload.phase:
+            self.holding[uid] = workload
+
+    def longest_wait(self, now: float) -> float:
+        if not self.waiting:
+            return 0
+        if self._oldest is None:
+            self._oldest = min(w.waiting_since or w.reserved for w in self.waiting.values())
+        return max(now - self._oldest, 0)
+
+
+class Ledger:
+    """Counts from `start`, and has handed out all time up to `horizon`."""
+
+    def __init__(self, start: float, horizon: float) -> None:
+        self.start, self.horizon = start, horizon
+        self.lines: dict[tuple[str, ...], Line] = {}
+        self._totals: dict[tuple[str, ...], _Total] = {}
+
+    def enter(self, workload: Workload) -> None:
+        """A job that has been as it is since before the horizon."""
+        self._add(workload, 1, 0)
+        self.line(workload.namespace, workload.queue).put(workload.uid, workload)
+
+    def move(self, was: Workload | None, now: Workload | None, when: float) -> None:
+        """A job changed at `when`. Steps in between that its timestamps still show count from their own times."""
+        workload = now or was
+        assert workload
+        earliest = max(self.start, was.status_written if was else 0)
+        for time, state in [*(_steps(was, now) if now else ()), (when, now)]:
+            earliest = max(earliest, time)
+            if was:
+                self._add(was, -1, earliest - self.horizon)
+            if state:
+                self._add(state, 1, earliest - self.horizon)
+            was = state
+        line = self.line(workload.namespace, workload.queue)
+        line.put(workload.uid, now)
+        line.last_used = when
+
+    def settle(self, until: float) -> tuple[Rows, Rows]:
+        """The gauges, and the resource-seconds since the last call. A gauge that has fallen to 0 says so once."""
+        elapsed, self.horizon = until - self.horizon, until
+        gauges: Rows = []
+        counts: Rows = []
+        spent = []
+        for key, total in self._totals.items():
+            gauges.append((total.gauge, total.amount / 1000))
+            accrued = total.billed * elapsed + total.correction
+            if accrued > 0 and total.count:
+                counts.append((total.count, accrued / 1000))
+                accrued = 0
+            total.correction = accrued  # news that came late is paid off by later time: a count is never negative
+            if not total.amount:
+                spent.append(key)
+        for key in spent:
+            del self._totals[key]
+        return gauges, counts
+
+    def drop_idle_lines(self, now: float) -> None:
+        for key, line in list(self.lines.items()):
+            if not (line.waiting or line.holding) and now - max(line.last_used, self.start) > KEEP_EMPTY_SECONDS:
+                del self.lines[key]
+
+    def longest_waits(self, now: float) -> Rows:
+        return [(line.gauge, line.longest_wait(now)) for line in self.lines.values()]
+
+    def line(self, *key: str) -> Line:
+        """That of a namespace and a LocalQueue."""
+        return self.lines.get(key) or self.lines.setdefault(key, Line(*key))
+
+    def _add(self, workload: Workload, sign: int, after_horizon: float) -> None:
+        namespace, queue, cause, phase = workload.namespace, workload.queue, workload.cause, workload.phase
+        if cause:
+            self._total('waiting', namespace, queue, '', cause, '', '').amount += sign * 1000
+        for kind, cluster_queue, state in (('waiting', '', cause), ('held', workload.cluster_queue, phase)):
+            if state:
+                for resource, flavor, amount in workload.amounts:
+                    total = self._total(kind, namespace, queue, cluster_queue, state, resource, flavor)
+                    total.amount += sign * amount
+                    if workload.billed:
+                        total.billed += sign * amount
+                        total.correction -= sign * amount * after_horizon
+
+    def _total(self, *key: str) -> _Total:
+        if total := self._totals.get(key):
+            return total
+        kind, namespace, queue, cluster_queue, state, resource, flavor = key
+        tags = (tag('kueue_phase' if kind == 'held' else 'kueue_wait_cause', state),)
+        where = namespace, queue, cluster_queue, tags, resource, flavor
+        if resource:
+            total = _Total(Series(_RESOURCES[kind], *where), Series(_TIME[kind], *where))
+        else:
+            total = _Total(Series('workload.waiting', *where), None)
+        self._totals[key] = total
+        return total
+
+
+_RESOURCES = {'held': 'workload.held_resources', 'waiting': 'workload.waiting_resources'}
+_TIME = {'held': 'workload.held_time', 'waiting': 'workload.waiting_time'}
+
+
+def transition_counts(transition: Transition, cluster_queue: str) -> Rows:
+    workload, eviction = transition.workload, transition.eviction
+    where = workload.namespace, workload.queue, cluster_queue
+    tags: tuple[str, ...] = (tag('kueue_transition', transition.kind),)
+    if transition.kind == 'finished':
+        tags += (tag('kueue_outcome', workload.outcome),)
+    rows: Rows = [(Series('workload.transitions', *where, tags), 1)]
+    if eviction and eviction.ran and workload.billed:
+        tags = (tag('kueue_eviction_reason', eviction.reason),)
+        for resource, flavor, amount in eviction.amounts:
+            series = Series('workload.interrupted_time', *where, tags, resource, flavor)
+            rows.append((series, amount * eviction.ran / 1000))
+    return rows
+
+
+def _steps(was: Workload | None, now: Workload) -> Iterator[tuple[int, Workload]]:
+    """The states that a job must have passed through on its way to `now`, each with its start."""
+    reserved = now.reserved and not (was and was.reserved == now.reserved)
+    if was is None or (was.reserved and reserved):
+        asked = tuple((resource, '', amount) for resource, _, amount in now.amounts)
+        waiting = now._replace(amounts=asked, cause='not_evaluated', reserved=0, finished=0)
+        if now.cause or now.reserved:
+            yield released_at(was, now) if was else now.waiting_since or now.created, waiting
+    elif was.reserved and now.cause and not now.reserved:
+        yield now.waiting_since, now._replace(cause='not_evaluated')
+    if reserved and now.admitted != now.reserved:
+        yield now.reserved, now._replace(cause='admission_check', admitted=0, finished=0)
+    if now.admitted and not (was and was.admitted == now.admitted):
+        yield now.admitted, now._replace(ready=0, finished=0)
+    if now.admitted and now.ready and not (was and (was.ready, was.admitted) == (now.ready, now.admitted)):
+        yield now.ready, now._replace(finished=0)
