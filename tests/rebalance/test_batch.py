@@ -1,0 +1,139 @@
+import pytest
+
+from .objects import HOSTNAME, Planned, job, node, owned_by, pod, relieve, workload
+
+KUEUE = 'kueue.x-k8s.io/'
+ON_DISRUPTION = {'onPodConditions': [{'type': 'DisruptionTarget'}]}
+IGNORE = {'action': 'Ignore', **ON_DISRUPTION}
+QUEUED = {'labels': {KUEUE + 'queue-name': 'team'}}
+
+
+def worker(name='p', cpu=25, annotations=None, **traits):
+    return pod(name, cpu, owner=('Job', 'train'), metadata={'annotations': annotations or {}}, **traits)
+
+
+def on_exit(action, operator, *values):
+    return {'action': action, 'onExitCodes': {'operator': operator, 'values': values}}
+
+
+def rules(*listed):
+    return {'podFailurePolicy': {'rules': listed}}
+
+
+@pytest.mark.parametrize(
+    'spec',
+    [
+        {'backoffLimit': 0},
+        {'backoffLimit': 2, 'status': {'failed': 2}},
+        {'backoffLimit': 2, 'status': {'failed': 1, 'uncountedTerminatedPods': {'failed': ['uid']}}},
+        {'backoffLimitPerIndex': 1},
+        rules({'action': 'FailJob', **ON_DISRUPTION}),
+        rules({'action': 'FailIndex', **ON_DISRUPTION}),
+        rules(on_exit('FailJob', 'In', 137), IGNORE),
+        rules(on_exit('FailJob', 'NotIn', 0, 143), IGNORE),
+        {'backoffLimit': 0} | rules(on_exit('Count', 'In', 143), IGNORE),
+        {'backoffLimit': 0} | rules(on_exit('Ignore', 'In', 143)),
+    ],
+)
+def test_an_eviction_that_would_fail_the_job_needs_its_switch(spec):
+    objects = job('train', **spec), worker(annotations={'batch.kubernetes.io/job-index-failure-count': '1'})
+    assert 'would fail Job train' in relieve(*objects).stays['p']
+    assert relieve(*objects, evict_last_attempts=True).moves == {'p': 'cool'}
+
+
+@pytest.mark.parametrize(
+    'spec',
+    [
+        {},
+        {'backoffLimit': 2, 'status': {'failed': 1}},
+        {'backoffLimitPerIndex': 1},
+        {'backoffLimit': 0} | rules(IGNORE),
+        {'backoffLimit': 0} | rules(on_exit('FailJob', 'In', 42), IGNORE),
+        {'backoffLimit': 0} | rules(IGNORE, on_exit('FailJob', 'NotIn', 0)),
+        {'parallelism': 4},
+        {'metadata': {'ownerReferences': owned_by('CronJob', 'nightly')}},
+    ],
+)
+def test_a_job_that_survives_can_lose_a_pod(spec):
+    assert relieve(job('train', **spec), worker()).moves == {'p': 'cool'}
+
+
+def test_victims_on_different_nodes_share_the_retries_of_their_job():
+    objects = job('train', backoffLimit=1, parallelism=2), node('warm', 85), worker('a'), worker('b', on='warm')
+    planned = relieve(*objects)
+    assert planned.moves == {'a': 'cool'}
+    assert 'would fail Job' in planned.stays['b']
+
+
+def test_a_terminating_pod_has_used_a_retry():
+    dying = pod('dying', 0, on='cool', owner=('Job', 'train'), metadata={'deletionTimestamp': 'soon'})
+    assert 'would fail Job' in relieve(job('train', backoffLimit=1), dying, worker()).stays['p']
+
+
+def test_a_job_that_cannot_be_seen_is_not_risked():
+    assert 'Job train was not found' in relieve(worker()).stays['p']
+
+
+def test_a_pod_group_that_is_not_retriable_is_spared():
+    member = pod('p', 25, metadata={'annotations': {KUEUE + 'retriable-in-group': 'false'}})
+    assert 'not retriable' in relieve(member).stays['p']
+
+
+@pytest.mark.parametrize(
+    'objects',
+    [
+        (job('train'), workload('w', 'train', pods=4), worker()),
+        (job('train'), workload('w', 'other', pods=4), worker(annotations={KUEUE + 'workload': 'w'})),
+        (job('train'), workload('w', 'other', pods=4), worker(labels={KUEUE + 'prebuilt-workload-name': 'w'})),
+        (job('train', metadata={'ownerReferences': owned_by('JobSet', 's')}), workload('w', 's', pods=2), worker()),
+        (job('train', metadata={'ownerReferences': owned_by('JobSet', 's')}), worker()),
+        (job('train', parallelism=2, metadata=QUEUED), worker()),
+        (pod('p', 25, labels={KUEUE + 'pod-group-name': 'g'}),),
+        (pod('p', 25, metadata={'annotations': {KUEUE + 'pod-group-name': 'g'}}),),
+        (pod('p', 25, labels={'scheduling.x-k8s.io/pod-group': 'g'}),),
+    ],
+)
+def test_a_gang_is_found_by_any_of_its_marks(objects):
+    assert 'would break a gang' in relieve(*objects).stays['p']
+    assert relieve(*objects, evict_gang_pods=True).moves == {'p': 'cool'}
+
+
+def test_a_finished_workload_is_no_gang():
+    finished = workload('old', 'train', pods=4, conditions=[{'type': 'Finished', 'status': 'True'}])
+    assert relieve(job('train', metadata=QUEUED), workload('new', 'train'), finished, worker()).moves == {'p': 'cool'}
+
+
+@pytest.mark.parametrize(
+    'objects',
+    [
+        (workload('w', 'train', levels=['rack', HOSTNAME]), worker()),
+        (worker(annotations={KUEUE + 'podset-required-topology': 'rack'}),),
+        (worker(annotations={KUEUE + 'workload': 'w'}, nodeSelector={HOSTNAME: 'hot'}),),
+    ],
+)
+def test_a_pod_pinned_by_topology_aware_scheduling_stays(objects):
+    assert 'topology-aware' in relieve(job('train'), *objects, evict_gang_pods=True).stays['p']
+
+
+def test_a_pod_assigned_to_a_rack_moves_within_it():
+    in_rack = worker(annotations={KUEUE + 'podset-required-topology': 'rack'}, nodeSelector={'rack': 'a'})
+    objects = job('train'), workload('w', 'train', levels=['rack']), in_rack, node('near', 30, labels={'rack': 'a'})
+    assert relieve(*objects).moves == {'p': 'near'}
+
+
+@pytest.mark.parametrize(('pods', 'gpu_hours'), [(1, 4), (4, 16)])
+def test_gpu_time_is_the_pods_own_or_its_whole_gangs(pods, gpu_hours):
+    planned = Planned(
+        node('hot', 90),
+        node('cool', 10, allocatable={'amd.com/gpu': '8'}),
+        job('train'),
+        workload('w', 'train', pods=pods, gpus=2 * pods),
+        worker(requests={'amd.com/gpu': '2'}),
+        evict_gang_pods=True,
+    )
+    assert planned.evictions['p'].gpu_seconds == gpu_hours * 3600
+
+
+def test_the_workloads_priority_ranks_pods_of_equal_priority():
+    objects = pod('urgent', 21), workload('u', 'urgent', priority=100), pod('idle', 30), workload('i', 'idle')
+    assert list(relieve(*objects).moves) == ['idle']

@@ -1,0 +1,113 @@
+import pytest
+from datadog_checks.kueue.rebalance.plan import Move
+from datadog_checks.kueue.rebalance.policy import Load
+
+from .objects import NOW, Planned, budget, node, pod, relieve
+
+WEB = {'app': 'web'}
+
+
+def sized(*sizes, **traits):
+    return [pod(f'p{size}', size, **traits) for size in sizes]
+
+
+@pytest.mark.parametrize(('cpu', 'memory', 'hot'), [(79.9, 79.9, False), (80, 10, True), (10, 80, True)])
+def test_reaching_either_threshold_makes_a_node_hot(cpu, memory, hot):
+    assert bool(Planned(node('hot', cpu, memory), node('cool', 10), pod('p', 10, 10)).moves) == hot
+
+
+def test_the_smallest_pod_that_is_enough_goes_and_no_other():
+    planned = relieve(*sized(3, 8, 19, 20, 35))
+    assert list(planned.moves) == ['p20']
+    assert planned.nodes[0][1:4] == (Load(90, 10), Load(70, 9), True)
+    assert set(planned.stays.values()) == {'not needed to reach the target'}
+
+
+def test_a_resource_under_its_threshold_is_not_brought_to_its_target():
+    planned = Planned(node('hot', 90, 79), node('cool', 10), pod('busy', 20, 0), pod('large', 0, 30))
+    assert list(planned.moves) == ['busy']
+
+
+def test_one_pod_that_relieves_both_resources_beats_two():
+    pods = pod('busy', 40, 0), pod('large', 0, 40), pod('both', 20, 20)
+    assert list(Planned(node('hot', 90, 90), node('cool', 10), *pods).moves) == ['both']
+
+
+def test_several_low_pods_go_before_one_high_one():
+    assert set(relieve(*sized(6, 7, 8), pod('high', 25, priority=1)).moves) == {'p6', 'p7', 'p8'}
+
+
+def test_low_pods_are_spared_when_a_high_one_must_go_anyway():
+    assert list(relieve(*sized(6, 7), pod('high', 25, priority=1)).moves) == ['high']
+
+
+def test_a_limit_is_no_reason_to_evict_a_higher_priority():
+    planned = relieve(*sized(6, 7, 8), pod('high', 25, priority=1), max_per_node=2)
+    assert set(planned.moves) == {'p7', 'p8'}
+    assert planned.stays['p6'] == 'the limit of 2 evictions per node is reached'
+
+
+def test_two_plain_pods_go_before_hours_of_gpu_work():
+    training = pod('training', 25, requests={'nvidia.com/gpu': '1'})
+    planned = relieve(node('gpu', 10, allocatable={'nvidia.com/gpu': '8'}), training, *sized(10, 11))
+    assert set(planned.moves) == {'p10', 'p11'}
+
+
+def test_two_smaller_pods_go_when_the_largest_would_leave_no_room():
+    assert set(Planned(node('hot', 90), node('cool', 57), *sized(10, 11, 18)).moves) == {'p10', 'p11'}
+
+
+def test_an_unreachable_target_takes_what_helps_and_spares_idle_pods():
+    planned = relieve(pod('busy', 12), pod('idle', 0.01), pod('agent', 70, owner=('DaemonSet', 'agent')))
+    assert list(planned.moves) == ['busy']
+    assert planned.stays['idle'] == 'uses too little to help'
+    assert not planned.nodes[0].target_reached
+
+
+def test_the_load_of_a_terminating_pod_is_already_leaving():
+    dying = pod('dying', 15, metadata={'deletionTimestamp': 'soon'})
+    assert list(relieve(dying, *sized(5, 20)).moves) == ['p5']
+
+
+def test_the_hottest_node_gets_the_evictions_of_a_limited_run():
+    planned = relieve(node('hotter', 95), pod('a', 25), pod('b', 25, on='hotter'), max_per_run=1)
+    assert list(planned.moves) == ['b']
+    assert planned.stays == {'a': 'the limit of 1 evictions per run is reached'}
+
+
+def test_nothing_leaves_a_node_that_is_not_ready():
+    planned = Planned(node('hot', 90, ready='Unknown'), node('cool', 10), pod('p', 25))
+    assert planned.stays == {'p': 'the node is not Ready'}
+
+
+def test_a_budget_is_shared_by_all_victims_and_others_make_up_for_it():
+    planned = relieve(budget('web', WEB, allowed=1), *sized(11, 12, labels=WEB), *sized(4, 5))
+    assert len(planned.moves.keys() & {'p11', 'p12'}) == 1
+    assert planned.nodes[0].target_reached
+
+
+def test_a_budget_that_is_out_of_date_allows_nothing():
+    edited = budget('web', WEB, allowed=5)
+    edited['metadata']['generation'] = 2
+    assert relieve(edited, pod('p', 25, labels=WEB)).stays == {'p': 'PodDisruptionBudget web allows no more'}
+
+
+def test_a_pod_under_two_budgets_stays():
+    budgets = budget('web', WEB, allowed=5), budget('all', {}, allowed=5)
+    assert 'several' in relieve(*budgets, pod('p', 25, labels=WEB)).stays['p']
+
+
+@pytest.mark.parametrize(
+    ('move', 'lasts', 'reason'),
+    [
+        ({'work': 'team/ReplicaSet/p/uid-p'}, 1800, 'same owner'),
+        ({'source': 'uid-hot'}, 600, 'settling'),
+        ({'destination': 'uid-cool'}, 600, 'to the threshold'),
+    ],
+)
+def test_an_earlier_eviction_holds_things_still_for_a_time(move, lasts, reason):
+    def after(age):
+        return relieve(pod('p', 25), history=[Move(NOW - age, '', '', '', 50, 0)._replace(**move)])
+
+    assert reason in after(lasts - 1).stays['p']
+    assert after(lasts).moves == {'p': 'cool'}

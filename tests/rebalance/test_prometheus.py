@@ -1,0 +1,65 @@
+import json
+import ssl
+
+import pytest
+from datadog_checks.kueue.problem import Problem
+from datadog_checks.kueue.rebalance.prometheus import Prometheus
+
+from ..servers.certificates import write_certificates
+from ..servers.process import HOST, free_port
+from .monitoring import serving
+
+RESULT = json.dumps({'status': 'success', 'data': {'result': [{'metric': {}, 'value': [0, '7']}]}})
+
+
+def test_a_managed_service_is_verified_and_gets_the_current_token(tmp_path):
+    ca_file, certificate, key = write_certificates(tmp_path)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    token, seen = tmp_path / 'token', []
+
+    def reply(request):
+        seen.append((request.path, request.headers['Authorization']))
+        return 200, {}, RESULT
+
+    with serving(reply, tls) as address:
+        managed = Prometheus(f'https://{address}/tenant/', token, str(ca_file))
+        for value in ('first', 'rotated'):
+            token.write_text(f'{value}\n')
+            assert managed.query('up') == [({}, 7)]
+        with pytest.raises(Problem, match='--prometheus-ca-file'):
+            Prometheus(f'https://{address}', token).query('up')
+    assert seen == [('/tenant/api/v1/query?query=up', f'Bearer {value}') for value in ('first', 'rotated')]
+
+
+@pytest.mark.parametrize(
+    ('status', 'body', 'message'),
+    [
+        (403, '', '--prometheus-token-file'),
+        (200, '<html>', 'no query result'),
+        (200, '[]', 'no query result'),
+        (302, '', 'answered 302'),
+        (422, '{"status": "error", "error": "too many samples"}', 'too many samples'),
+    ],
+)
+def test_a_bad_reply_names_its_cause(status, body, message):
+    with serving(lambda _: (status, {'Location': '/login'}, body)) as address, pytest.raises(Problem, match=message):
+        Prometheus(f'http://{address}').query('up')
+
+
+@pytest.mark.parametrize(
+    ('token', 'message'),
+    [('secret', 'unreachable'), ('secret\nsecret', 'does not hold a token'), (None, 'Cannot read')],
+)
+def test_no_secret_reaches_a_message(tmp_path, token, message):
+    if token:
+        (tmp_path / 'token').write_text(token)
+    with pytest.raises(Problem, match=message) as caught:
+        Prometheus(f'http://me:secret@{HOST}:{free_port()}?key=secret', tmp_path / 'token').query('up')
+    assert 'secret' not in str(caught.value).replace(str(tmp_path), '')
+
+
+@pytest.mark.parametrize('url', ['', 'prometheus:9090', 'file:///etc', 'http://', 'http://[', 'http://host:port'])
+def test_a_malformed_url_is_refused(url):
+    with pytest.raises(Problem, match='not an http or https URL'):
+        Prometheus(url)
