@@ -94,7 +94,8 @@ class Fetcher:
             return Reply(body.getvalue(), response.headers.get('Content-Type', ''))
 
     def _get(self, headers: dict[str, str]) -> Any:
-        response = self._http.get(self._url, stream=True, extra_headers=headers)
+        # Any extra_headers, even empty, would keep a renewed auth_token out of the base class's retry.
+        response = self._http.get(self._url, stream=True, extra_headers=headers or None)
         self._reading, self._connection = response.raw, getattr(response.raw, 'connection', None)
         if self._abandoned:
             response.close()

@@ -15,10 +15,10 @@ RENAMES = {
 }
 
 
-def with_defaults(config: Mapping[str, Any], model: object, *, behind_service: bool) -> dict[str, Any]:
+def with_defaults(config: Mapping[str, Any], model: object) -> dict[str, Any]:
     """`model` is the validated instance, which knows the options that are booleans."""
-    # Behind the Service, a connection that is kept stays with the leader.
-    options: dict[str, Any] = {'persist_connections': behind_service}
+    # A connection that is kept saves the handshake, and behind the Service it stays with the leader.
+    options: dict[str, Any] = {'persist_connections': config['openmetrics_endpoint'].startswith('https')}
     for name, value in config.items():
         validated = getattr(model, name, None)
         if value is not None:

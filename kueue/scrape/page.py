@@ -13,7 +13,7 @@ QUEUE_PREFIXES = ('kueue_', 'multikueue_')
 LOCAL_QUEUE_PREFIX = 'kueue_local_queue_'
 
 _COMMENTS = re.compile(rb'(?:#.*\n)+')
-_TYPE = re.compile(rb'^# TYPE (\S+) (\w+)', re.MULTILINE)
+_TYPE = re.compile(rb'\n# TYPE (\S+) (\w+)')
 _VERSION = re.compile(rb'[{,]git_version="([^"]*)"')
 _FOLLOWER = re.compile(rb'(?<=[{,]replica_role=")follower(?=")')
 _EOF = b'# EOF\n'
@@ -94,7 +94,7 @@ class Page:
             after = at + 1
             if (at == 0 or body[at - 1] == ord('\n')) and (comments := _COMMENTS.match(body, at)):
                 after = comments.end()
-                if types := _TYPE.findall(comments[0]):
+                if types := _TYPE.findall(b'\n' + comments[0]):
                     yield Family(name, kind, header, start, at)
                     name, kind = types[-1][0].decode(errors='replace').removeprefix(prefix), types[-1][1].decode()
                     header, start = comments[0].removesuffix(_EOF), after

@@ -33,7 +33,7 @@ class Pipeline(OpenMetricsScraper):
         self.version = ''
         self.openmetrics = False
         self.process_tags: tuple[str, ...] = ()
-        self.queue_tags: tuple[str, ...] = ()
+        self.leader = True
 
         self._renames = options['rename_labels']
         self._local_queue_renames = {'name': 'kueue_local_queue', **self._renames}
@@ -97,12 +97,13 @@ class Pipeline(OpenMetricsScraper):
         local = metric.name.startswith(LOCAL_QUEUE_PREFIX)
         self.rename_labels = self._local_queue_renames if local else self._renames
         foreign = {tag for tag in self.tags if local and tag.startswith('kube_namespace:')}
-        replica = self.queue_tags if is_about_queues(metric.name) else self.process_tags
+        # The state of a queue is one series, whichever process leads.
+        process = () if self.leader and metric.type == 'gauge' and is_about_queues(metric.name) else self.process_tags
         subject = self.lookups.subjects(metric.name)
         for sample, tags, hostname in super().generate_sample_data(metric):
             if foreign:
                 tags = [tag for tag in tags if tag not in foreign]
-            for tag in subject(sample.labels).tags + replica:
+            for tag in subject(sample.labels).tags + process:
                 if tag not in tags:
                     tags.append(tag)
             yield sample, tags, hostname

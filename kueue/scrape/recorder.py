@@ -1,5 +1,6 @@
 """Learns what the base class's transformers would submit for a line, by standing in for the check."""
 
+from collections.abc import Callable
 from typing import Any
 
 from datadog_checks.base.agent import aggregator
@@ -22,6 +23,9 @@ class Series:
         self.name = ''
         self.below: Series | None = None  # the bucket whose value is subtracted
         self.bounds: tuple[float, float, bool] | None = None  # of a distribution's bucket; whether it lacks bound tags
+
+
+Plan = Callable[[list[bytes]], list[Series] | None]
 
 
 class Reading(float):

@@ -4,10 +4,12 @@ from collections.abc import Callable, Iterable
 from enum import Enum
 from functools import partial
 
+from .buckets import BOUND_LABEL, plan_by_copying
 from .corrections import keeps_values
 from .lookups import Answer
 from .page import Family
 from .pipeline import Pipeline
+from .recorder import Plan
 from .table import DecumulatedTable, Table
 
 
@@ -29,7 +31,7 @@ class Replay:
 
     def submit(self, families: Iterable[Family], lines_of: Callable[[Family], list[bytes]], flush: bool) -> None:
         pipeline = self._pipeline
-        premises = pipeline.version, pipeline.tags, pipeline.process_tags, pipeline.queue_tags
+        premises = pipeline.version, pipeline.tags, pipeline.process_tags
         # Tables that this page does not claim are dropped, and all of them if it fails.
         known, self._tables = self._tables if premises == self._premises else {}, {}
         self._premises = premises
@@ -61,7 +63,15 @@ class Replay:
             return NoTable.UNWANTED
         if len(metrics) > 1 or not transformers.is_replayable(metrics[0]):
             return NoTable.PARSED
-        decumulated = transformers.non_cumulative_histogram_buckets and family.type == 'histogram'
-        return (DecumulatedTable if decumulated else Table)(
-            partial(pipeline.plan, family.header), keeps_values=keeps_values(metrics[0].name, pipeline.version)
-        )
+        plan: Plan = partial(pipeline.plan, family.header)
+        if family.type == 'histogram':
+            if transformers.non_cumulative_histogram_buckets:
+                return DecumulatedTable(plan, keeps_values=True)
+            if self._treats_bounds_alike():
+                plan = partial(plan_by_copying, plan)
+        return Table(plan, keeps_values=keeps_values(metrics[0].name, pipeline.version))
+
+    def _treats_bounds_alike(self) -> bool:
+        p = self._pipeline
+        singled_out = (*p.exclude_metrics_by_labels, *p.exclude_labels, *p.rename_labels, p.hostname_label)
+        return not p.include_labels and BOUND_LABEL not in singled_out

@@ -22,7 +22,7 @@ CONNECTIONS_TO_FIND_LEADER = 8
 
 class KueueScraper(Pipeline):
     def __init__(self, check: Any, config: Mapping[str, Any], *, behind_service: bool) -> None:
-        options = with_defaults(config, check.config, behind_service=behind_service)
+        options = with_defaults(config, check.config)
         super().__init__(check, options)
         self.behind_service = behind_service
         self.page: PageFacts | None = None
@@ -31,6 +31,7 @@ class KueueScraper(Pipeline):
         self._fetcher = Fetcher(self.http, options)
         self._replays: dict[bool, Replay] = {}  # for the leader's page, and for a follower's
         self._last: tuple[PageFacts, tuple[str, ...]] | None = None  # the last good page, and the tags that it got
+        self._first_process = ''
         self._closed = False
 
     def scrape(self) -> None:
@@ -78,7 +79,7 @@ class KueueScraper(Pipeline):
         except ScrapeProblem:
             self._fetcher.hang_up()
             raise
-        if self.behind_service and not page.facts.leader:
+        if self._closed or (self.behind_service and not page.facts.leader):
             self._fetcher.hang_up()
         return page
 
@@ -95,8 +96,7 @@ class KueueScraper(Pipeline):
         facts = page.facts
         self.version, self.openmetrics = facts.version, page.openmetrics
         self.flush_first_value = flush
-        self.process_tags = _process_tags(facts) if self.behind_service else ()
-        self.queue_tags = () if facts.leader else self.process_tags
+        self.leader, self.process_tags = facts.leader, self._process_tags(facts)
         self.lookups.refresh()
         if self.lookups.changed:
             for replay in self._replays.values():
@@ -138,9 +138,9 @@ class KueueScraper(Pipeline):
             return [line for line in lines if bucket not in line]
         return lines
 
-
-def _process_tags(facts: PageFacts) -> tuple[str, ...]:
-    """Behind one address, this keeps the Agent from taking the gap between two processes' counters for growth."""
-    if facts.started is not None:
-        return (f'kueue_process:{facts.started:.2f}',)
-    return () if facts.leader else ('kueue_process:follower',)
+    def _process_tags(self, facts: PageFacts) -> tuple[str, ...]:
+        """Behind one address, the Agent would take the gap between two processes' counters for growth. So each
+        process after the first gets series of its own."""
+        process = f'{facts.started:.2f}' if facts.started else 'leader' if facts.leader else 'follower'
+        self._first_process = self._first_process or process
+        return (f'kueue_process:{process}',) if self.behind_service and process != self._first_process else ()

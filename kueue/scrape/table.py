@@ -4,7 +4,7 @@ Most lines equal a line of the last page, and most others differ from one only i
 """
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import compress, count, repeat
 from operator import ne
 from typing import Any
@@ -13,9 +13,7 @@ from datadog_checks.base.agent import aggregator
 
 from .corrections import is_ordinary
 from .lookups import Answer
-from .recorder import Series
-
-Plan = Callable[[list[bytes]], list[Series] | None]
+from .recorder import Plan, Series
 
 _BATCH = 1000  # lines parsed at once, which bounds the parser's memory
 _BOUND = re.compile(rb'(?<=[{,])le="[^"]*",?')
