@@ -1,6 +1,6 @@
 """Where the API server is and who we are. `kubernetes` is imported late: it costs about 60 MiB."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from typing import Any
 
@@ -8,6 +8,8 @@ from ..problem import Problem
 
 # Returns a fresh kubernetes.client.Configuration, with any token file read anew.
 Credentials = Callable[[], Any]
+
+_INSECURE = 'insecure-skip-tls-verify'
 
 
 def _loaded(load: Callable[[Any, Any], None], what: str, remedy: str) -> Any:
@@ -31,11 +33,21 @@ def in_cluster() -> Credentials:
     )
 
 
+def _unquote_insecure(clusters: Iterable[Any]) -> None:
+    """`kubernetes` takes any text for true, so that a quoted "false" would turn verification off."""
+    for entry in clusters:
+        if (cluster := entry.get('cluster')) and _INSECURE in cluster:
+            cluster[_INSECURE] = str(cluster[_INSECURE]).lower() == 'true'
+
+
 def from_dict(kubeconfig: Mapping[str, Any]) -> Credentials:
+    def load(config: Any, into: Any) -> None:
+        copy = deepcopy(kubeconfig)
+        _unquote_insecure(copy.get('clusters') or ())
+        config.load_kube_config_from_dict(copy, client_configuration=into, persist_config=False)
+
     return lambda: _loaded(
-        lambda config, into: config.load_kube_config_from_dict(
-            deepcopy(kubeconfig), client_configuration=into, persist_config=False
-        ),
+        load,
         'kube_config_dict',
         'It needs clusters, users, contexts and current-context, as in a kubeconfig file.',
     )
@@ -43,8 +55,18 @@ def from_dict(kubeconfig: Mapping[str, Any]) -> Credentials:
 
 def from_file(path: str, context: str | None = None) -> Credentials:
     """`path` may list several files, as KUBECONFIG does."""
+
+    def load(config: Any, into: Any) -> None:
+        files = config.kube_config.KubeConfigMerger(path)
+        if files.config is None:
+            raise config.ConfigException('there is no such file')
+        _unquote_insecure(node.value for node in files.config.value['clusters'])
+        # kubectl goes by the first file that names a context, `kubernetes` by the last.
+        current = next(filter(None, (file.get('current-context') for file in files.config_files.values())), None)
+        config.kube_config.KubeConfigLoader(files.config, context or current, config_base_path=None).load_and_set(into)
+
     return lambda: _loaded(
-        lambda config, into: config.load_kube_config(path, context, client_configuration=into, persist_config=False),
+        load,
         f'the kubeconfig {path}',
         'Choose a file with --kubeconfig or KUBECONFIG, and a context in it with --context.',
     )
