@@ -58,6 +58,10 @@ class Forecast:
             history = self._histories.get(cluster_queue) or self._histories.setdefault(cluster_queue, History())
             history.add(end, length, job.priority or 0, job.amounts)
 
+    def runs(self, cluster_queue: str) -> int:
+        """How many finished runs are remembered."""
+        return len(self._histories[cluster_queue].runs) if cluster_queue in self._histories else 0
+
     def estimates(
         self,
         cluster_queue: str,
