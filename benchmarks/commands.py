@@ -12,7 +12,7 @@ import orjson
 from datadog_checks.kueue.cli.loopback import Loopback
 from datadog_checks.kueue.cli.replay import read_recording
 
-from tests.builders import Life, cluster_queue, local_queue
+from tests.builders import GPU, Life, cluster_queue, local_queue
 
 RECORDING = Path(__file__).parent.parent / 'tests/fixtures/v0.19.2/recording.jsonl.gz'
 CLUSTERS = ((10, 1), (20_000, 500), (20_000, 1))  # Workloads, queues
@@ -20,7 +20,7 @@ TRIES = 3
 
 
 def _fill(server, workloads, queues):
-    """A third each finished, running and waiting, with a recorded Workload's bulk. The last to wait is `0/last`."""
+    """A third each finished, running and waiting, with a recorded Workload's bulk. The last to wait is 0/last."""
     rng, now = random.Random(1), int(time.time())
     recorded = next(
         raw
@@ -28,6 +28,9 @@ def _fill(server, workloads, queues):
         if record['kind'] == 'get' and record['path'].endswith('/workloads')
         for raw in record['body']['items']
     )
+    kind = {'apiVersion': recorded['apiVersion'], 'kind': recorded['kind']}
+    template = recorded['spec']['podSets'][0]['template']
+    template['spec']['containers'][0]['resources'] = {'limits': {GPU: '1'}}
     for queue in map(str, range(queues)):
         gpus = {'h100': workloads // queues // 3}
         server.write('clusterqueues', cluster_queue(queue, gpus, gpus))
@@ -42,9 +45,9 @@ def _fill(server, workloads, queues):
             if state == 2:
                 life.finish(start + rng.randint(1800, 3600))
         life.raw['metadata']['managedFields'] = recorded['metadata']['managedFields']
-        life.raw['spec']['podSets'][0]['template'] = recorded['spec']['podSets'][0]['template']
-        server.write('workloads', life.raw)
-    server.write('workloads', Life('last', now, namespace='0').wait(now))
+        life.raw['spec']['podSets'][0]['template'] = template
+        server.write('workloads', kind | life.raw)
+    server.write('workloads', kind | Life('last', now, namespace='0').wait(now))
 
 
 def _measure(arguments, environment):

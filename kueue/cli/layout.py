@@ -8,7 +8,7 @@ from ..resources import Suffixes
 from ..text import duration, printable, quantity
 from .output import console, text
 
-_LABEL_WIDTH = 11
+_LABEL_WIDTH = 12
 _suffix = Suffixes()
 
 

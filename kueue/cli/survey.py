@@ -71,14 +71,14 @@ class Survey:
     def _read(self, namespace: str, if_forbidden: str) -> None:
         path, count = path_of(self._version, 'workloads', namespace), 0
         try:
-            for page in self._client.pages(path):
-                count += len(page['items'])
-                total = count + page['metadata'].get('remainingItemCount', 0)
+            for page in self._client.lazy_pages(path):
+                count += len(page)
+                total = count + page.metadata.get('remainingItemCount', 0)
                 if total > MAX_OBJECTS:
                     raise Problem(too_many(path).cause, 'Have Kueue delete finished ones (objectRetentionPolicies).')
-                if page['metadata'].get('continue'):
+                if page.metadata.get('continue'):
                     _progress(f'Reading Workloads: {count:,}' + (f' of {total:,}' if total > count else ''))
-                for raw in page['items']:
+                for raw in page:
                     if workload := readable(raw):
                         self.workloads[workload.uid] = workload
                     else:

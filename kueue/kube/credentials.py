@@ -21,6 +21,8 @@ def _loaded(load: Callable[[Any, Any], None], what: str, remedy: str) -> Any:
     except Exception as error:
         # Other errors, YAML's for one, may quote a line that holds a token.
         detail = str(error) if isinstance(error, config.ConfigException | OSError) else 'it is not a valid kubeconfig'
+        if mark := getattr(error, 'problem_mark', None):
+            detail = f'it is not valid YAML at line {mark.line + 1}'
         raise Problem(f'Cannot load {what}: {detail}', remedy) from None
     return configuration
 

@@ -101,7 +101,7 @@ def test_a_job_with_variants_has_their_cause_and_their_best_place(scene):
     [
         ([('admit',)], 'admitted', 'does not report whether'),
         ([('admit',), ('ready', False)], 'starting', 'pods are not ready'),
-        ([('admit',), ('ready',)], 'running', f'Holds      1 {GPU} (h100)'),
+        ([('admit',), ('ready',)], 'running', f'Holds       1 {GPU} (h100)'),
         ([('reserve',)], 'waiting', 'an admission check has not passed'),
         ([('admit',), ('evict',)], 'evicting', '1 PodsReadyTimeout'),
         ([('admit',), ('evict', 'Deactivated'), ('release',)], 'deactivated', 'spec.active'),
@@ -157,4 +157,4 @@ def test_a_name_needs_its_namespace(scene, capsys, name):
 
 def test_kueues_message_stays_text(scene):
     scene.waiting('mine', message='\x1b[2J[bold]one\ntwo')
-    assert 'Kueue says  [2J[bold]one two\n' in scene.text('why', 'team/mine')
+    assert 'Kueue says   [2J[bold]one two\n' in scene.text('why', 'team/mine')

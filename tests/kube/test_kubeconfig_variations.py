@@ -55,3 +55,10 @@ def test_a_certificate_path_is_relative_to_its_file(tmp_path):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(Problem, match='absent: there is no such file'):
         credentials.from_file(str(tmp_path / 'absent'))()
+
+
+def test_broken_yaml_is_located_but_not_quoted(tmp_path):
+    (tmp_path / 'config').write_text('users:\n\t- token: secret\n')
+    with pytest.raises(Problem, match='not valid YAML at line 2') as raised:
+        credentials.from_file(str(tmp_path / 'config'))()
+    assert 'secret' not in str(raised.value)

@@ -235,3 +235,10 @@ def test_backtest_meets_its_marks(shape):
         assert score.answered > 0.8
         assert score.held >= 0.8
         assert score.error <= score.baseline_error / 2
+
+
+@pytest.mark.parametrize('shape', ['heavy-tailed', 'mixed sizes'])
+def test_backtest_ranges_hold_where_starts_are_hard_to_tell(shape):
+    for score in backtest.backtest(backtest.TUNED[shape], range(500, 504), 1500).values():
+        assert score.held >= 0.8
+        assert score.error < score.baseline_error
