@@ -1,4 +1,4 @@
-"""Plans most of a histogram by copying: a bucket's line differs from the one before only in its bound and count."""
+"""Plans most of a histogram by copying: the buckets of a label set differ only in their bound and count."""
 
 import re
 from functools import lru_cache
@@ -11,37 +11,40 @@ BOUND_LABEL = 'upper_bound'
 
 # A finite bound and an ordinary count.
 _TAIL = re.compile(rb'([\d.]{1,30}(?:e[+-]\d\d)?)"\} (\d{1,18}|\d(?:\.\d+)?e\+0\d)\n')
+_number = lru_cache(maxsize=512)(float)  # equal counts share an object
 
 
 def plan_by_copying(plan: Plan, lines: list[bytes]) -> list[Series] | None:
     """Right only where no option treats one bound differently from another."""
-    firsts: list[bytes] = []
-    runs: list[list[tuple[bytes, ...]]] = []  # for each first line, its bound and count and those of its copies
-    last_stem = None
-    for line in lines:
+    originals: dict[bytes, tuple[int, bytes]] = {}  # by label set, the place and bound of its first bucket
+    copies: dict[int, tuple[int, bytes, bytes, bytes]] = {}  # by place: the original's two, its own bound and count
+    for at, line in enumerate(lines):
         stem, _, tail = line.rpartition(b'le="')
-        bucket = _TAIL.fullmatch(tail) if stem.endswith((b',', b'{')) else None
-        if not bucket or stem != last_stem:
-            firsts.append(line)
-            runs.append([])
-            last_stem = stem if bucket else None
-        if bucket:
-            runs[-1].append(bucket.groups())
-    planned = plan(firsts)
+        if stem.endswith((b',', b'{')) and (bucket := _TAIL.fullmatch(tail)):
+            if stem in originals:
+                copies[at] = (*originals[stem], bucket[1], bucket[2])
+            else:
+                originals[stem] = at, bucket[1]
+    planned = plan([line for at, line in enumerate(lines) if at not in copies])
     if planned is None:
         return None
-    return [series for first, run in zip(planned, runs, strict=True) for series in _with_copies(first, run)]
+    parsed, result = iter(planned), list[Series]()
+    for at in range(len(lines)):
+        if at in copies:
+            original, old_bound, bound, count = copies[at]
+            result.append(_copy(result[original], _bound_tag(old_bound), _bound_tag(bound), _number(count)))
+        else:
+            result.append(next(parsed))
+    return result
 
 
-def _with_copies(first: Series, run: list[tuple[bytes, ...]]) -> list[Series]:
-    copies = [Series(float(count), first.answers) for _, count in run[1:]]
-    if copies and first.name:
-        at = first.tags.index(_bound_tag(run[0][0]))
-        before, after = first.tags[:at], first.tags[at + 1 :]
-        for copy, (bound, _) in zip(copies, run[1:], strict=True):
-            copy.type, copy.name, copy.hostname = first.type, first.name, first.hostname
-            copy.tags = (*before, _bound_tag(bound), *after)
-    return [first, *copies]
+def _copy(original: Series, old_tag: str, new_tag: str, value: float) -> Series:
+    copy = Series(value, original.answers)
+    if original.name:
+        tags = list(original.tags)
+        tags[tags.index(old_tag)] = new_tag
+        copy.type, copy.name, copy.tags, copy.hostname = original.type, original.name, tuple(tags), original.hostname
+    return copy
 
 
 @lru_cache(maxsize=512)

@@ -13,7 +13,7 @@ from .corrections import corrected, with_samples
 from .lookups import LIMITS, LimitIsSet, LimitKind, Lookups
 from .names import Transformer, Transformers
 from .page import LOCAL_QUEUE_PREFIX, is_about_queues
-from .recorder import Reading, Recorder, Series
+from .recorder import DecumulatedSeries, Reading, Recorder, Series
 
 SampleData = Iterator[tuple[Sample, list[str], str]]
 
@@ -57,14 +57,18 @@ class Pipeline(OpenMetricsScraper):
         if metric.type == 'unknown' or any(sample.timestamp is not None for sample in metric.samples):
             return None
         subject = self.lookups.subjects(metric.name)
+        kind = DecumulatedSeries if self.decumulates(metric) else Series
         # A sample is known by its labels object, which outlasts corrections.
-        planned = {id(s.labels): Series(float(s.value), subject(s.labels).answers) for s in metric.samples}
+        planned = {id(s.labels): kind(float(s.value), subject(s.labels).answers) for s in metric.samples}
         for transformer, part in self._parts(metric):
             transformer(part, _as_readings(self.generate_sample_data(part), planned), self._runtime(False))
         if metric.name in LIMITS:
             for sample in metric.samples:
                 planned[id(sample.labels)].answers += self.lookups.limit_answers(metric.name, sample.labels)
         return list(planned.values())
+
+    def decumulates(self, metric: Metric) -> bool:
+        return metric.type == 'histogram' and bool(self.metric_transformer.non_cumulative_histogram_buckets)
 
     def release(self) -> None:
         """Lets go of the page."""

@@ -11,18 +11,27 @@ from .lookups import Answer
 class Series:
     """One line of the page and the arguments that it is submitted with. With no name, it is not submitted."""
 
-    __slots__ = ('answers', 'below', 'bounds', 'group', 'hostname', 'name', 'tags', 'type', 'value')
+    __slots__ = ('answers', 'hostname', 'name', 'tags', 'type', 'value')
 
     type: int
     tags: tuple[str, ...]
     hostname: str
-    group: bytes  # the label set of a histogram's line
 
     def __init__(self, value: float, answers: tuple[Answer, ...]) -> None:
-        self.value, self.answers = value, answers
-        self.name = ''
+        self.value, self.answers, self.name = value, answers, ''
+
+
+class DecumulatedSeries(Series):
+    """A line of a histogram whose buckets are sent as differences."""
+
+    __slots__ = ('below', 'bounds', 'group')
+
+    group: bytes  # the same for the buckets of one label set
+
+    def __init__(self, value: float, answers: tuple[Answer, ...]) -> None:
+        super().__init__(value, answers)
         self.below: Series | None = None  # the bucket whose value is subtracted
-        self.bounds: tuple[float, float, bool] | None = None  # of a distribution's bucket; whether it lacks bound tags
+        self.bounds: tuple[float, float, bool] | None = None  # in a distribution; and whether it lacks bound tags
 
 
 Plan = Callable[[list[bytes]], list[Series] | None]
@@ -33,7 +42,7 @@ class Reading(float):
 
     __slots__ = ('series',)
 
-    series: Series
+    series: Any  # a DecumulatedSeries wherever a transformer subtracts
 
     def __sub__(self, other: Any) -> 'Reading':
         self.series.below = other.series

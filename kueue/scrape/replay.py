@@ -64,11 +64,10 @@ class Replay:
         if len(metrics) > 1 or not transformers.is_replayable(metrics[0]):
             return NoTable.PARSED
         plan: Plan = partial(pipeline.plan, family.header)
-        if family.type == 'histogram':
-            if transformers.non_cumulative_histogram_buckets:
-                return DecumulatedTable(plan, keeps_values=True)
-            if self._treats_bounds_alike():
-                plan = partial(plan_by_copying, plan)
+        if pipeline.decumulates(metrics[0]):
+            return DecumulatedTable(plan, keeps_values=True)
+        if family.type == 'histogram' and self._treats_bounds_alike():
+            plan = partial(plan_by_copying, plan)
         return Table(plan, keeps_values=keeps_values(metrics[0].name, pipeline.version))
 
     def _treats_bounds_alike(self) -> bool:

@@ -19,6 +19,9 @@ from .replay import Replay
 # With two replicas, all of these reach the follower once in 256 searches.
 CONNECTIONS_TO_FIND_LEADER = 8
 
+# Near the top of every page that Kueue itself serves, as the start of the process is near the end.
+_EARLY_FAMILY = 'controller_runtime_active_workers'
+
 
 class KueueScraper(Pipeline):
     def __init__(self, check: Any, config: Mapping[str, Any], *, behind_service: bool) -> None:
@@ -73,8 +76,8 @@ class KueueScraper(Pipeline):
         where = self._fetcher.where
         try:
             page = Page(self._fetcher.fetch(deadline - time.monotonic()), where, self.raw_metric_prefix)
-            # Cut at the end of a line, a follower's page would pass for a sole replica's. The process comes later.
-            if page.facts.started is None and page.has('go_goroutines') and self._last and self._last[0].started:
+            # Cut at the end of a line, a follower's page would pass for a sole replica's.
+            if page.facts.started is None and self._last and self._last[0].started and page.has(_EARLY_FAMILY):
                 raise errors.cut_short(where)
         except ScrapeProblem:
             self._fetcher.hang_up()
@@ -134,8 +137,8 @@ class KueueScraper(Pipeline):
     def _lines_of(self, page: Page, family: Family) -> list[bytes]:
         lines = page.lines(family) if self._followers or not is_about_queues(family.name) else page.leader_lines(family)
         if family.type == 'histogram' and not (self.metric_transformer.collect_histogram_buckets or page.openmetrics):
-            bucket = f'{family.name}_bucket{{'.encode()
-            return [line for line in lines if bucket not in line]
+            bucket = tuple(f'{prefix}{family.name}_bucket{{'.encode() for prefix in (self.raw_metric_prefix, ''))
+            return [line for line in lines if not line.startswith(bucket)]
         return lines
 
     def _process_tags(self, facts: PageFacts) -> tuple[str, ...]:

@@ -15,8 +15,8 @@ from .corrections import is_ordinary
 from .lookups import Answer
 from .recorder import Plan, Series
 
-_BATCH = 1000  # lines parsed at once, which bounds the parser's memory
-_BOUND = re.compile(rb'(?<=[{,])le="[^"]*",?')
+_BATCH = 2000  # lines parsed at once, which bounds the parser's memory
+_BOUND = re.compile(rb'le="(?<=[{,]le=")[^"]*",?')
 
 
 class Table:
@@ -40,7 +40,7 @@ class Table:
             return True
         resized = len(lines) != len(self._lines)
         unmatched, spare = self._match(lines)
-        new = [at for at in unmatched if not self._revalue(at, spare)]
+        new = [at for at in unmatched if not self._revalue(at, spare)] if spare else unmatched
         if new or resized:
             for batch in self._batches(new, spare.values()):
                 planned = self._plan([lines[at] for at in batch])
@@ -62,8 +62,8 @@ class Table:
         """Gives each known line its series. Returns the other lines' places, and the other series by their text."""
         old_lines, self._lines = self._lines, lines
         left: Iterable[tuple[bytes, Series]]
-        if len(lines) == len(old_lines):
-            unmatched = list(compress(count(), map(ne, lines, old_lines)))
+        unmatched = list(compress(count(), map(ne, lines, old_lines))) if len(lines) == len(old_lines) else None
+        if unmatched is not None and len(unmatched) <= len(lines) // 4:  # the lines are still in their places
             left = [(old_lines[at], self._series[at]) for at in unmatched]
         else:
             by_line = dict(zip(old_lines, self._series, strict=True))
@@ -108,9 +108,12 @@ class Table:
 
 
 class DecumulatedTable(Table):
-    """A histogram whose buckets are sent as differences, so that the lines of a label set are planned together."""
+    """A histogram whose buckets are sent as differences, so that the lines of a label set are planned together.
 
-    def _batches(self, new: list[int], gone: Collection[Series]) -> Iterator[list[int]]:
+    Its series are DecumulatedSeries.
+    """
+
+    def _batches(self, new: list[int], gone: Collection[Any]) -> Iterator[list[int]]:
         groups: dict[bytes, list[int]] = {series.group: [] for series in gone}
         for at in new:
             self._series[at] = None
@@ -127,14 +130,14 @@ class DecumulatedTable(Table):
         if batch:
             yield batch
 
-    def _place(self, batch: list[int], planned: list[Series]) -> None:
+    def _place(self, batch: list[int], planned: list[Any]) -> None:
         super()._place(batch, planned)
         shared: dict[bytes, bytes] = {}
         for at, series in zip(batch, planned, strict=True):
             group = _group(self._lines[at])
             series.group = shared.setdefault(group, group)
 
-    def _send(self, check: Any, all_series: list[Series], flush: bool) -> None:
+    def _send(self, check: Any, all_series: list[Any], flush: bool) -> None:
         agent, check_id = check._aggregator(), check.check_id
         for s in all_series:
             value = s.value - s.below.value if s.below else s.value

@@ -212,10 +212,11 @@ def test_nothing_of_a_truncated_page_is_sent(endpoint, agent, aggregator, body, 
     assert aggregator.metric_names == []
 
 
-def test_a_followers_page_cut_before_its_lease_is_not_a_sole_replicas(endpoint, agent):
+@pytest.mark.parametrize('cut_at', ['go_gc', 'leader_election'])
+def test_a_followers_page_cut_before_its_lease_is_not_a_sole_replicas(endpoint, agent, cut_at):
     page = captured(RELEASES[0], 1)[3]
     agent.scrape(page)
-    endpoint.serve(page.partition('# HELP leader_election')[0])
+    endpoint.serve(page.partition(f'# HELP {cut_at}')[0])
     assert_fails(agent, 'page', 'cut short')
 
 
