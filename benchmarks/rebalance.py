@@ -120,9 +120,9 @@ def lowest_priority_first(snapshot: Snapshot, policy: Policy) -> tuple[int, list
     for name, load in sorted(snapshot.node_loads.items(), key=lambda item: -max(item[1])):
         if not policy.is_hot(load):
             break
-        hot = [i for i in (0, 1) if load[i] >= policy.threshold[i]]
+        hot, last = [i for i in (0, 1) if load[i] >= policy.threshold[i]], evictions + policy.max_per_node
         for pod in sorted(pods_by_node[name], key=lambda pod: pod.priority):
-            if all(load[i] <= policy.target[i] for i in hot):
+            if evictions == last or all(load[i] <= policy.target[i] for i in hot):
                 break
             usage, app = snapshot.pod_loads[pod.namespace, pod.name], pod.labels['app']
             if protection(pod, batch.stakes(pod, snapshot.now), policy) or allowed.get(app) == 0:
@@ -138,14 +138,14 @@ def lowest_priority_first(snapshot: Snapshot, policy: Policy) -> tuple[int, list
     return evictions, after
 
 
-def compare(shape: Shape, seeds: int) -> tuple[int, int, int, int, int]:
+def compare(shape: Shape, policy: Policy, seeds: int) -> tuple[int, int, int, int, int]:
     """Hot nodes; the planner's evictions and nodes left hot; the same for lowest-priority-first."""
     rows = []
     for seed in range(seeds):
         snapshot, _ = simulate(seed, shape)
-        ours, (plain, after) = plan(snapshot, UNLIMITED), lowest_priority_first(snapshot, UNLIMITED)
-        evictions, left = sum(len(node.evictions) for node in ours), sum(UNLIMITED.is_hot(node.after) for node in ours)
-        rows.append((len(ours), evictions, left, plain, sum(map(UNLIMITED.is_hot, after))))
+        ours, (plain, after) = plan(snapshot, policy), lowest_priority_first(snapshot, policy)
+        evictions, left = sum(len(node.evictions) for node in ours), sum(policy.is_hot(node.after) for node in ours)
+        rows.append((len(ours), evictions, left, plain, sum(map(policy.is_hot, after))))
     return tuple(map(sum, zip(*rows, strict=True)))
 
 
@@ -160,7 +160,7 @@ def main() -> None:
             planning = time.process_time() - start
             print(f'{name:<16}{limits:<9}{reading:>8.1f}{planning:>7.1f}{reading + planning:>7.1f}{evictions:>11}')
 
-    print('\nEvictions (and nodes left hot) on 10 seeded clusters of 200 nodes, with no limits')
+    print('\nEvictions (and nodes left hot) on 10 seeded clusters of 200 nodes')
     print(f'{"cluster":<22}{"hot nodes":>10}{"planner":>13}{"lowest first":>14}{"ratio":>7}')
     shapes = {
         'three priorities': Shape(),
@@ -170,8 +170,10 @@ def main() -> None:
         'a few huge pods': Shape(spread=1.5),
         'nearly full': Shape(cool=(76, 80)),
     }
-    for name, shape in shapes.items():
-        hot, ours, ours_left, plain, plain_left = compare(shape, seeds=10)
+    cases = {name: (shape, UNLIMITED) for name, shape in shapes.items()}
+    cases['at most 5 a node'] = Shape(), Policy(max_per_run=UNLIMITED.max_per_run)
+    for name, (shape, policy) in cases.items():
+        hot, ours, ours_left, plain, plain_left = compare(shape, policy, seeds=10)
         print(f'{name:<22}{hot:>10}{f"{ours} ({ours_left})":>13}{f"{plain} ({plain_left})":>14}{ours / plain:>7.2f}')
 
 

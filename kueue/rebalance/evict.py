@@ -23,10 +23,11 @@ def evict(client: Client, pod: Pod) -> str:
     try:
         client.request('POST', path_of('v1', 'pods', pod.namespace, pod.name, 'eviction'), body=body)
     except ApiError as error:
+        # The message may quote the pod's name, which can hold none of these phrases.
         message = str(error.status.get('message'))
-        if 'disruptionbudget' in message.lower().replace(' ', ''):
+        if 'disruption budget' in message or 'PodDisruptionBudget' in message:
             return f'a PodDisruptionBudget refused its eviction ({error.code})'
-        if 'denied' in message:  # by a webhook or an admission policy
+        if 'denied the request' in message or 'denied request' in message:  # by a webhook or an admission policy
             return f'its eviction was refused: {shorten(message, 200)}'
         if error.code in (404, 409):
             return GONE

@@ -41,15 +41,15 @@ class LoadSource:
         idle = self._series('node_cpu_seconds_total', 'mode="idle"')
         available, total = (self._series(f'node_memory_Mem{what}_bytes') for what in ('Available', 'Total'))
 
-        def recorded(name: str, raw: str) -> str:
+        def recorded(name: str) -> str:
             # A rule over five minutes goes on giving new samples after its exporter has died.
             on = f'on (instance, {self._label})'
-            silent = f'count_over_time({raw}[10m]) unless {on} {self._fresh(raw)}'
+            silent = f'count_over_time({available}[10m]) unless {on} {self._fresh(available)}'
             return f'max {by} ({self._fresh(self._series(name))}) unless {on} ({silent})'
 
-        cpu = (recorded('machine_cpu_usage_5m', idle), f'100 * (1 - avg {by} ({self._per_second(idle)}))')
+        cpu = (recorded('machine_cpu_usage_5m'), f'100 * (1 - avg {by} ({self._per_second(idle)}))')
         memory = (
-            recorded('machine_memory_usage_5m', available),
+            recorded('machine_memory_usage_5m'),
             f'max {by} (100 * (1 - avg_over_time({available}[5m]) / {self._fresh(total)}))',
         )
         names = _names_by_instance(nodes)

@@ -37,7 +37,7 @@ class Prometheus:
             reply = orjson.loads(response.content)
             if reply['status'] != 'success':
                 cause = f'{self.name} failed a query: {shorten(str(reply["error"]), 300)}'
-                raise Problem(cause, 'See its log. The rules in assets/rebalance make the queries cheap.')
+                raise Problem(cause, 'Check its log, and its limits on the size and time of a query.')
             return [(series['metric'], float(series['value'][1])) for series in reply['data']['result']]
         except (ValueError, LookupError, TypeError):
             raise Problem(f'{self.name} answered {status} with no query result', _ADDRESS) from None

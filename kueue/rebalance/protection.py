@@ -39,10 +39,10 @@ def protection(pod: Pod, stakes: Stakes, policy: Policy) -> str:
         return stakes.pinned
     if pod.claims_devices:
         return 'has a ResourceClaim, which another node may not satisfy'
-    if stakes.fatal and not policy.evict_last_attempts:
-        return stakes.fatal
     if stakes.gang and not policy.evict_gang_pods:
         return f'it would break a gang: {stakes.gang}'
+    if stakes.fatal and not policy.evict_last_attempts:
+        return stakes.fatal
     if kind not in REPLACING_KINDS and kind not in policy.owner_kinds:
         return f'its owner, of kind {kind}, may not survive an eviction'
     if pod.local_storage and not policy.evict_local_storage_pods:

@@ -1,6 +1,7 @@
 """One run: read, plan, and evict if asked to."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -17,6 +18,7 @@ from .policy import Load, Policy
 from .records import Budget, budget_record, node_record, pod_record, volume_record
 
 ROUNDS = 3  # of planning around refused evictions
+_UNSURE = 'its eviction got no clear answer, and may have happened'
 _RUNNING = 'spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed'
 
 T = TypeVar('T')
@@ -104,13 +106,12 @@ class Rebalancer:
         return list(map(record, self.client.items(path_of(version, plural), query)))
 
     def _apply(self, snapshot: Snapshot, history: History, outcome: Outcome) -> None:
-        progress = Progress()
-        done, refused = progress.done, progress.refused
+        progress, nodes = Progress(), snapshot.nodes
         keep = max(self.policy.cooldown, self.policy.settle)
         earlier = [move for move in history.moves if snapshot.now - move.at < keep]
 
-        def remember(evictions: Sequence[Eviction]) -> None:
-            nodes, now = snapshot.nodes, self.client.now()
+        def remember(evictions: Iterable[Eviction]) -> None:
+            now = self.client.now()
             moves = (
                 Move(now, e.pod.work, nodes[e.pod.node].uid, nodes[e.destination].uid, *e.usage) for e in evictions
             )
@@ -120,27 +121,39 @@ class Rebalancer:
             for _ in range(ROUNDS):
                 outcome.hot = plan(snapshot, self.policy, progress)
                 planned = [eviction for node in outcome.hot for eviction in node.evictions]
-                if len(planned) == len(done):
+                if len(planned) == len(progress.done):
                     return
-                remember(planned)  # first: a crash, or a reply that is lost, must not cost the cooldown
-                self._evict([eviction for eviction in planned if eviction not in done], progress)
-                if len(planned) == len(done):
+                remember(planned)  # first, so that a crash cannot cost the cooldown
+                try:
+                    self._evict([eviction for eviction in planned if eviction not in progress.done], progress)
+                except Problem:
+                    with contextlib.suppress(Problem):
+                        remember(e for e in planned if e in progress.done or progress.refused.get(e.pod.uid) == _UNSURE)
+                    raise
+                if len(planned) == len(progress.done):
                     return
-                remember(done)
-                # The load of a pod that went away by itself needs no other eviction in its place.
-                pods = [p._replace(terminating=True) if refused.get(p.uid) == GONE else p for p in snapshot.pods]
+                remember(progress.done)
+                # A pod that went away by itself needs no other eviction in its place.
+                gone = {uid for uid, reason in progress.refused.items() if reason == GONE}
+                pods = [pod._replace(terminating=True) if pod.uid in gone else pod for pod in snapshot.pods]
                 snapshot = replace(snapshot, pods=pods, budgets=self._budgets())
         finally:
-            if sum(len(node.evictions) for node in outcome.hot) > len(done):
+            if sum(len(node.evictions) for node in outcome.hot) > len(progress.done):
                 outcome.hot = plan(snapshot, self.policy, replace(progress, stopped=True))
 
-    def _evict(self, evictions: Sequence[Eviction], progress: Progress) -> None:
+    def _evict(self, evictions: Iterable[Eviction], progress: Progress) -> None:
         upset = set()
         for eviction in evictions:
             pod = eviction.pod
             if pod.node in upset:  # the rest of that node's victims were chosen to go with the refused one
                 continue
-            if reason := evict(self.client, pod):
+            try:
+                reason = evict(self.client, pod)
+            except ApiError as error:
+                if not 400 <= error.code < 500:
+                    progress.refused[pod.uid] = _UNSURE
+                raise
+            if reason:
                 progress.refused[pod.uid] = reason
                 upset.add(pod.node)
             else:

@@ -83,7 +83,9 @@ class Monitoring:
         address = f'{HOST}:{free_port()}'
         self.url = f'http://{address}'
         self.prometheus = Prometheus(self.url)
-        self.process = Process(directory, 'prometheus', {'config.file': config, 'web.listen-address': address})
+        # Debian's default storage path is one for the whole machine.
+        flags = {'config.file': config, 'web.listen-address': address, 'storage.tsdb.path': directory / 'data'}
+        self.process = Process(directory, 'prometheus', flags)
 
     def page(self):
         now = round(time.time(), 3)

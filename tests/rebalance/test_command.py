@@ -177,6 +177,17 @@ def test_a_failure_in_the_middle_reports_what_was_done_and_keeps_the_cooldown(sc
     assert scene.run('--apply') == []
 
 
+@pytest.mark.parametrize(('code', 'remembered'), [(403, 0), (504, 1), (0, 1)])
+def test_a_failed_eviction_starts_a_cooldown_only_if_it_may_have_happened(scene, before_evicting, code, remembered):
+    def fail():
+        raise ApiError('Failed', '', code)
+
+    scene.measure(*NODES, pod('a', 12), pod('b', 11))
+    before_evicting(fail)
+    assert scene.run('--apply', status=1) == scene.evicted() == []
+    assert len(scene.history().moves) == remembered
+
+
 def test_of_two_runs_at_once_only_one_may_go_on(scene):
     late = scene.history()
     scene.measure(*NODES, pod('busy', 25))

@@ -4,6 +4,8 @@ import random
 from collections import Counter
 from itertools import combinations
 
+from benchmarks.rebalance import UNLIMITED, Shape, compare
+
 from .objects import GIB, HOSTNAME, REQUIRED, Planned, budget, job, node, pod, workload
 
 PROTECTED = (
@@ -118,3 +120,9 @@ def test_the_choice_is_the_least_disruptive_of_all_that_reach_the_target():
             compared += 1
             assert disruption(pods[name] for name in planned.moves) == min(map(disruption, enough)), seed
     assert compared > 150
+
+
+def test_it_needs_half_the_evictions_of_lowest_priority_first():
+    hot, evictions, left_hot, plain_evictions, plain_left_hot = compare(Shape(), UNLIMITED, seeds=3)
+    assert hot <= evictions <= plain_evictions / 2
+    assert left_hot <= plain_left_hot
