@@ -19,7 +19,7 @@ CLUSTERS = ((10, 1), (20_000, 500), (20_000, 1))  # Workloads, queues
 TRIES = 3
 
 
-def _fill(server, workloads, queues):
+def fill(server, workloads, queues):
     """A third each finished, running and waiting, with a recorded Workload's bulk. The last to wait is 0/last."""
     rng, now = random.Random(1), int(time.time())
     recorded = next(
@@ -69,7 +69,7 @@ def main():
         environment = {'KUBECONFIG': str(kubeconfig), 'PYTHONPYCACHEPREFIX': directory}
         for workloads, queues in CLUSTERS:
             with Loopback() as server:
-                _fill(server, workloads, queues)
+                fill(server, workloads, queues)
                 kubeconfig.write_bytes(orjson.dumps(server.kubeconfig()))
                 for command in (*(['--version'] if workloads < 100 else []), 'queues', 'queues --json', 'why 0/last'):
                     seconds, cpu = min(_measure(command.split(), environment) for _ in range(TRIES))

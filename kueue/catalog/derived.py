@@ -1,6 +1,7 @@
 """Metrics that the check works out itself."""
 
 from .metric import Metric
+from .operator import OPERATOR
 
 _QUEUE = ('kube_namespace', 'kueue_local_queue', 'kueue_cluster_queue')
 _HELD = (*_QUEUE, 'kueue_resource_flavor', 'kueue_phase')
@@ -65,4 +66,5 @@ DERIVED: tuple[Metric, ...] = (
     Metric('feed.malformed', 'count', 'item', 'Workload records that could not be understood.'),
     Metric('feed.events.backlog', 'gauge', 'event', 'Events that wait for a later run because of max_events_per_run.'),
     Metric('feed.events.dropped', 'count', 'event', 'Events dropped because the backlog was full.'),
+    *OPERATOR,
 )

@@ -1,6 +1,7 @@
 """A Kueue and an API server in miniature, on loopback. The demo plays a recording into it, and so do the tests."""
 
 import contextlib
+import select
 import socket
 import threading
 from collections import defaultdict
@@ -123,13 +124,13 @@ class Handler(BaseHTTPRequestHandler):
         self.reply(200, {'metadata': metadata, 'items': items[start:end]})
 
     def watch(self, plural: str, namespace: str, query: dict[str, str]) -> None:
-        """Stays open until the server hangs up. Other writes are reported as bookmarks."""
+        """Other writes are reported as bookmarks."""
         server, sent = self.server, int(query['resourceVersion']) - 1
         self.start_stream()
-        while self.connection in server.connections:
+        while not select.select([self.connection], [], [], 0)[0]:  # readable once either side has hung up
             with server.changed:
-                while len(server.history) <= sent and self.connection in server.connections:
-                    server.changed.wait()
+                if len(server.history) <= sent:
+                    server.changed.wait(0.05)
                 unsent, sent = server.history[sent:], len(server.history)
             for kind, event in unsent:
                 if kind != plural or not _within(event['object'], namespace):

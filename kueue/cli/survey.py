@@ -71,7 +71,7 @@ class Survey:
     def _read(self, namespace: str, if_forbidden: str) -> None:
         path, count = path_of(self._version, 'workloads', namespace), 0
         try:
-            for page in self._client.lazy_pages(path):
+            for page in self._client.pages(path):
                 count += len(page)
                 total = count + page.metadata.get('remainingItemCount', 0)
                 if total > MAX_OBJECTS:

@@ -10,7 +10,7 @@ from ..workloads.causes import CAUSES, QUEUED, read_flavors
 from ..workloads.position import NEVER_FITS
 from ..workloads.record import Workload
 from ..workloads.turnover import FEWEST
-from ..workloads.wording import _PREEMPTOR as PREEMPTOR
+from ..workloads.wording import PREEMPTOR
 from . import why_report
 from .backlog import Backlog, Backlogs, identity_json, since, total_json, waiting_json
 from .cluster import add_cluster_arguments, cluster_credentials

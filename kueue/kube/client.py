@@ -16,13 +16,14 @@ import urllib3
 from ..__about__ import __version__
 from .credentials import Credentials
 from .errors import ApiError, refused, unreachable
+from .page import Page
 
 Json = dict[str, Any]
 
 CONNECT_TIMEOUT = 5
-PAGE_SIZE = 250  # a decoded page of Workloads is most of the peak memory
+PAGE_SIZE = 500
 MAX_REPLY_BYTES = 512 << 20
-_FAILURES = (urllib3.exceptions.HTTPError, OSError, orjson.JSONDecodeError)
+_FAILURES = (urllib3.exceptions.HTTPError, OSError, ValueError)
 
 
 def path_of(group_version: str, plural: str, namespace: str = '', *rest: str) -> str:
@@ -73,23 +74,20 @@ class Client:
             raise unreachable(self.server, f'{method} {path}', ValueError())
         return reply
 
-    def pages(self, path: str, query: Mapping[str, object] | None = None) -> Iterator[Json]:
+    def pages(self, path: str, query: Mapping[str, object] | None = None) -> Iterator[Page]:
         """The pages of one consistent list. A 410 in the middle means that it must be started over."""
         query = {'limit': PAGE_SIZE, **(query or {})}
         while True:
-            page = self.get(path, query)
-            if 'items' not in page or not isinstance(page.get('metadata'), dict):
-                raise unreachable(self.server, f'GET {path}', ValueError())
-            page['items'] = page['items'] or []
-            query['continue'] = page['metadata'].get('continue')
+            with self._exchange('GET', path, query, None, {'Accept-Encoding': 'gzip'}, self.timeout) as response:
+                page = Page(self._body(response))
             yield page
-            page.clear()  # before the next one is decoded, whoever still holds it
+            query['continue'] = page.metadata.get('continue')
             if not query['continue']:
                 return
 
     def items(self, path: str, query: Mapping[str, object] | None = None) -> Iterator[Json]:
         for page in self.pages(path, query):
-            yield from page['items']
+            yield from page
 
     @contextlib.contextmanager
     def watch(self, path: str, version: str, seconds: int) -> Iterator[Iterator[Json]]:

@@ -58,7 +58,7 @@ class Feed(Generic[T]):
         self.mode = 'starting'  # then 'watch', 'list' or 'down'
         self.problem: Problem | None = None
         self._unread: deque[Listed[T] | Changed[T] | Bookmark] = deque()
-        self._listed_versions: dict[str, str] = {}
+        self._listed: dict[int, str] = {}  # the last list's UIDs, by fingerprint
         self._path, self._path_expires = '', 0.0
         self._resumed = bool(version)
         self._watch_after = 0.0
@@ -118,25 +118,24 @@ class Feed(Generic[T]):
 
     def _list(self) -> None:
         self._wanted, self._resumed, self._live_from = False, False, None
-        path, known = self._collection(), self._listed_versions
+        path, known = self._collection(), self._listed
         at, version, changed, malformed = self._client.now(), '', [], {}
-        versions: dict[str, str] = {}
+        listed: dict[int, str] = {}
         for page in self._client.pages(path):
-            version = page['metadata']['resourceVersion']
-            if len(versions) + len(page['items']) + page['metadata'].get('remainingItemCount', 0) > MAX_OBJECTS:
+            version = page.metadata['resourceVersion']
+            if len(listed) + len(page) + page.metadata.get('remainingItemCount', 0) > MAX_OBJECTS:
                 raise too_many(path)
-            for raw in page['items']:
-                uid, written = _identity(raw)
-                if not uid:
-                    continue
-                versions[uid] = written
-                if not written or known.get(uid) != written:
+            for fingerprint, raw in page.items(known):
+                if fingerprint in known:
+                    listed[fingerprint] = known[fingerprint]
+                elif uid := _identity(raw)[0]:
+                    listed[fingerprint] = uid
                     if (item := self._decode(raw)) is None:
                         malformed[uid] = _name(raw)
                     else:
                         changed.append(item)
-        self._unread.append(Listed(version, at, versions, changed, malformed))
-        self.version, self._listed_versions, self._failures = version, versions, 0
+        self._unread.append(Listed(version, at, set(listed.values()), changed, malformed))
+        self.version, self._listed, self._failures = version, listed, 0
         will_watch = time.monotonic() >= self._watch_after
         self._live_from = time.monotonic() if will_watch else None
         self._enter('starting' if will_watch else 'list')
@@ -148,7 +147,7 @@ class Feed(Generic[T]):
                 self.version = ''
                 return
             with self._client.watch(path, self.version, random.randint(*WATCH_SECONDS)) as events:
-                opened, self._listed_versions, self._resumed = time.monotonic(), {}, False
+                opened, self._listed, self._resumed = time.monotonic(), {}, False
                 self._live_from = self._live_from or opened + CATCH_UP_SECONDS
                 self._enter('watch')
                 for event in events:

@@ -10,9 +10,10 @@ from ..kube.poll import Poll
 from ..problem import Problem
 from ..sources.queues import QueueReader
 from ..workloads.handover import Accrued, Handover
-from ..workloads.ledger import Rows, transition_counts
+from ..workloads.ledger import transition_counts
 from ..workloads.outbox import Outbox
 from ..workloads.outlook import Outlook
+from ..workloads.series import Rows
 from ..workloads.tracker import Cluster
 from ..workloads.wording import Event, Wording
 from .role import Role
@@ -41,7 +42,10 @@ class Reporter:
         self.reports = False  # as of the last run
         self._role, self._status = Role(settings.always_reports), Status(check, streaks, tags)
         self._handover, self._outbox = Handover(settings.interval, settings.events_per_run), Outbox()
-        self._outlook, self._submitter = Outlook(self.cluster), Submitter(check, self.cluster, settings)
+        self._outlook, self._submitter = (
+            Outlook(self.cluster, client.monotonic),
+            Submitter(check, self.cluster, settings),
+        )
         self._session = Poll(self._open, 0, client.monotonic)
         self._queues = Poll(QueueReader(client, settings.namespaces).read, QUEUES_SECONDS, client.monotonic)
         self._scraped_after = 0.0
@@ -86,8 +90,7 @@ class Reporter:
         gauges = self._hold(session, news, now)
 
         events: list[Event] = []
-        counts: Rows = []
-        lost = 0
+        counts, lost = Rows(), 0
         if self.reports and not first_run:
             events, counts, lost = self._handover.release(self._scraped_after)
         elif page_is_leaders is False and not self.reports:
@@ -107,7 +110,8 @@ class Reporter:
         for event in events:
             self._submitter.event(event)
         if self.reports:
-            self._submitter.gauges(gauges + self._live_gauges(now))
+            self._add_live_gauges(gauges, now)
+            self._submitter.gauges(gauges)
             self._submitter.counts(counts)
             if self._settings.events:
                 self._status.backlog(len(self._outbox.waiting), lost + dropped)
@@ -132,7 +136,7 @@ class Reporter:
         settings, wording = self._settings, Wording(self._settings.suffixes, session.find)
         events, session.unsent = session.unsent, []
         accrued: list[Accrued] = []
-        gauges: Rows = []
+        gauges = Rows()
         for transition in news.transitions:
             workload = transition.workload
             cluster_queue = transition.cluster_queue or self.cluster.route(workload.namespace, workload.queue)
@@ -146,16 +150,17 @@ class Reporter:
                 levels, time_counts = stream.tracker.ledger.settle(stream.current_until)
                 if settings.metrics:
                     accrued.append(Accrued(since, stream.current_until, time_counts))
-                    gauges += [] if stream.problem else levels
+                    if not stream.problem:
+                        gauges.extend(levels)
         self._handover.note_writes(news.status_writes)
         self._handover.hold(events, accrued, now)
         self._outlook.tidy({namespace: tracker.ledger for namespace, tracker in session.trackers.items()}, now)
         return gauges
 
-    def _live_gauges(self, now: float) -> Rows:
+    def _add_live_gauges(self, gauges: Rows, now: float) -> None:
         """A feed that is down gives none: a gap in a graph is true, and a frozen number is not."""
         ledgers = [stream.tracker.ledger for stream in self.streams if stream.tracker and not stream.problem]
-        if not (self._settings.metrics and ledgers):
-            return []
-        rows = self._outlook.rows(ledgers, now, quotas_are_current=not self._queues.problem)
-        return rows + [row for ledger in ledgers for row in ledger.longest_waits(now)]
+        if self._settings.metrics and ledgers:
+            gauges.extend(self._outlook.rows(ledgers, now, quotas_are_current=not self._queues.problem))
+            for ledger in ledgers:
+                gauges.extend(ledger.longest_waits(now))

@@ -35,12 +35,12 @@ class Session:
         self._cluster = cluster
         owner = owner_id(client.server, settings.namespaces, settings.name)
         max_age = max(MAX_AGE_OF_CLUSTER_CHECK if settings.cluster_check else MAX_AGE, 4 * settings.interval)
-        self.checkpoint = Checkpoint(_Cache(check, owner), owner, max_age, 2 * settings.interval)
+        self.checkpoint = Checkpoint(_Cache(check, owner), cluster, owner, max_age, 2 * settings.interval)
         self.problem: Problem | None = None
         self.unsent: list[Event] = []
         places: dict[str, Place] = {}
         try:
-            places, self.unsent = self.checkpoint.load(cluster, time.time())
+            places, self.unsent = self.checkpoint.load(time.time())
         except Unreadable as error:
             self.problem = Problem(
                 f'The checkpoint {error}, so what Workloads did while the check was not running is not announced',

@@ -1,7 +1,7 @@
 """Hands the core's series and events to the Agent, with their tags."""
 
 from collections.abc import Iterable
-from sys import intern
+from functools import lru_cache
 from typing import Any
 
 from datadog_checks.base import AgentCheck
@@ -9,12 +9,13 @@ from datadog_checks.base.agent import aggregator
 
 from .. import tagging
 from ..text import tag
-from ..workloads.ledger import Rows, Series
+from ..workloads.series import Rows, Series
 from ..workloads.tracker import Cluster
 from ..workloads.wording import Event
 from .settings import Settings
 
 _Where = tuple[str, str, str, str]  # namespace, LocalQueue, ClusterQueue, flavor
+_RUNS_PER_EPOCH = 240  # so that the tags of queues that are gone do not pile up
 
 
 class Submitter:
@@ -23,21 +24,21 @@ class Submitter:
     def __init__(self, check: AgentCheck, cluster: Cluster, settings: Settings) -> None:
         self._check, self._cluster = check, cluster
         self._suffixes, self._instance_tags = settings.suffixes, settings.tags
-        self._prepared: dict[Series, tuple[str, list[str]]] = {}
-        self._where_tags: dict[_Where, list[str]] = {}
+        self._where_tags: dict[_Where, tuple[str, ...]] = {}
         self._entities: dict[str, list[str]] = {}
         self._routes: dict[tuple[str, str], str] = {}
-        self._used = 0
+        self._name = lru_cache(maxsize=1024)(self._full_name)
+        self._epoch, self._runs = 1, 0
 
     def begin_run(self) -> None:
         route = self._cluster.route
+        self._runs += 1
         if (
-            len(self._prepared) > 2 * self._used + 1000
+            self._runs % _RUNS_PER_EPOCH == 0
             or any(tagging.entity_tags(entity) != tags for entity, tags in self._entities.items())
             or any(route(*queue) != known for queue, known in self._routes.items())
         ):
-            self._prepared, self._where_tags, self._entities, self._routes = {}, {}, {}, {}
-        self._used = 0
+            self._epoch, self._where_tags, self._entities, self._routes = self._epoch + 1, {}, {}, {}
 
     def gauges(self, rows: Rows) -> None:
         self._send(aggregator.GAUGE, self._check.gauge, rows)
@@ -61,30 +62,33 @@ class Submitter:
         )
 
     def _send(self, kind: int, through_base: Any, rows: Rows) -> None:
-        check, prepared, submit = self._check, self._prepared, aggregator.submit_metric
+        check, submit, current = self._check, aggregator.submit_metric, self._epoch
         check_id, limited = check.check_id, check.metric_limiter
-        self._used += len(rows)
         for series, value in rows:
-            name, tags = prepared.get(series) or self._prepare(series)
-            if limited:  # only the base class counts toward max_returned_metrics
-                through_base(name, value if name else None, tags=tags, raw=True)
+            epoch, name, tags = series.memo
+            if epoch != current:
+                epoch, name, tags = series.memo = self._prepare(series)
+            if name and limited:  # only the base class counts toward max_returned_metrics
+                through_base(name, value, tags=tags, raw=True)
             elif name:
-                submit(check, check_id, kind, name, float(value), tags, '', False)
+                submit(check, check_id, kind, name, value, tags, '', False)
 
-    def _prepare(self, series: Series) -> tuple[str, list[str]]:
-        metric, namespace, queue, cluster_queue, own, resource, flavor = series
+    def _prepare(self, series: Series) -> tuple[int, str, tuple[str, ...]]:
+        namespace, queue, cluster_queue = series.namespace, series.queue, series.cluster_queue
         if queue and not cluster_queue:
             cluster_queue = self._routes[namespace, queue] = self._cluster.route(namespace, queue)
-        where = namespace, queue, cluster_queue, flavor
-        tags = [*(self._where_tags.get(where) or self._locate(where)), *own]
-        name = f'kueue.{metric}'
-        if resource:
-            name += f'.{self._suffixes(resource)}'
-            tags.append(tag('resource', resource))
-        self._prepared[series] = entry = (intern(name) if self._check.should_send_metric(name) else '', tags)
-        return entry
+        where = namespace, queue, cluster_queue, series.flavor
+        tags = (self._where_tags.get(where) or self._locate(where)) + series.tags
+        if series.resource:
+            tags += (tag('resource', series.resource),)
+        return self._epoch, self._name(series.metric, series.resource), tags
 
-    def _locate(self, where: _Where) -> list[str]:
+    def _full_name(self, metric: str, resource: str) -> str:
+        """Empty if metric_patterns leaves it out."""
+        name = f'kueue.{metric}.{self._suffixes(resource)}' if resource else f'kueue.{metric}'
+        return name if self._check.should_send_metric(name) else ''
+
+    def _locate(self, where: _Where) -> tuple[str, ...]:
         keys = ('kube_namespace', 'kueue_local_queue', 'kueue_cluster_queue', 'kueue_resource_flavor')
         tags = _merged(
             [tag(key, name) for key, name in zip(keys, where, strict=True) if name], self._tagger_tags(where)
@@ -92,8 +96,7 @@ class Submitter:
         tags += self._instance_tags
         if self._check.disable_generic_tags:
             tags = [self._check.degeneralise_tag(t) for t in tags]
-        self._where_tags[where] = tags
-        return tags
+        return self._where_tags.setdefault(where, tuple(tags))
 
     def _tagger_tags(self, where: _Where) -> list[str]:
         namespace, queue, cluster_queue, flavor = where

@@ -16,7 +16,7 @@ T = TypeVar('T')
 class QueueReader:
     def __init__(self, client: Client, namespaces: Sequence[str] = ()) -> None:
         self._client, self._namespaces = client, namespaces or ('',)
-        self._decoded: dict[str, dict[tuple[str, str], Any]] = {}
+        self._decoded: dict[str, dict[int, Any]] = {}
 
     def read(self) -> Queues:
         """What we may read of them. Raises the refusal only if that is nothing."""
@@ -41,9 +41,9 @@ class QueueReader:
 
     def _list(self, path: str, decode: Callable[[Json], T]) -> Iterable[T]:
         known, found = self._decoded.get(path, {}), {}
-        for raw in self._client.items(path):
-            with contextlib.suppress(*MALFORMED):
-                key = raw['metadata']['uid'], raw['metadata']['resourceVersion']
-                found[key] = known.get(key) or decode(raw)
+        for page in self._client.pages(path):
+            for fingerprint, raw in page.items(known):
+                with contextlib.suppress(*MALFORMED):
+                    found[fingerprint] = known.get(fingerprint) or decode(raw)
         self._decoded[path] = found
         return found.values()

@@ -1,5 +1,6 @@
 """What an instance needs in order to carry on after a restart, whose it is, and when it is too old to trust."""
 
+import contextlib
 import hashlib
 import uuid
 from collections.abc import Mapping, Sequence
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from .decode import MALFORMED, summed
-from .journal import Entries, Journal, Store, Unreadable
+from .journal import Entries, Journal, Store, Unreadable, pack, unpack
 from .outbox import Outbox
 from .record import Workload
 from .tracker import Cluster, Tracker
@@ -18,6 +19,7 @@ from .wording import Event
 
 MAX_AGE = 1800
 MAX_AGE_OF_CLUSTER_CHECK = 300  # another runner takes over from a silent one, and the check may then move back
+HISTORY_SECONDS = 600  # the estimates' history is saved whole, and loses little by being this old
 
 
 class Place(NamedTuple):
@@ -34,13 +36,16 @@ def owner_id(server: str, namespaces: Sequence[str], name: str) -> str:
 class Checkpoint:
     """Entries are `w/<namespace or nothing>/<uid>`: a Job, or 0 once finished; and `e/<serial>`: an unsent Event."""
 
-    def __init__(self, store: Store, owner: str, max_age: float, max_age_once_cancelled: float) -> None:
+    def __init__(
+        self, store: Store, cluster: Cluster, owner: str, max_age: float, max_age_once_cancelled: float
+    ) -> None:
         self._store, self._owner, self._journal = store, owner, Journal(store)
         self._max_age, self._max_age_once_cancelled = max_age, max_age_once_cancelled
+        self._cluster, self._history_due = cluster, 0.0
         self._writer = uuid.uuid4().hex
         self._stored_writer = ''
 
-    def load(self, cluster: Cluster, now: float) -> tuple[dict[str, Place], list[Event]]:
+    def load(self, now: float) -> tuple[dict[str, Place], list[Event]]:
         """With the events that were still unsent. Nothing if there is none or it is too old. Raises Unreadable."""
         try:
             saved = self._journal.load()
@@ -56,7 +61,9 @@ class Checkpoint:
             if not fresh:
                 return {}, []
             self._stored_writer = saved.summary['writer']
-            return _restored(cluster, saved.summary['places'], saved.entries())
+            restored = _restored(self._cluster, saved.summary['places'], saved.entries())
+            self._load_history()
+            return restored
         except MALFORMED:
             raise Unreadable('is damaged') from None
 
@@ -83,6 +90,15 @@ class Checkpoint:
         size = len(outbox.waiting) + sum(len(p.tracker.jobs) + len(p.tracker.finished) for p in places.values())
         self._stored_writer = self._writer
         self._journal.save(summary, entries(True), size, lambda: entries(False))
+        if now >= self._history_due and (history := self._cluster.forecast.export()):
+            self._history_due = now + HISTORY_SECONDS
+            self._store.write('history', pack(history))
+
+    def _load_history(self) -> None:
+        with contextlib.suppress(Unreadable):  # none yet, or torn: estimates return as runs end
+            for cluster_queue, runs in unpack(self._store.read('history')).items():
+                for end, start, (priority, amounts) in runs:
+                    self._cluster.forecast.add(cluster_queue, end, end - start, priority, summed(map(tuple, amounts)))
 
     def detach(self) -> None:
         """Another instance reports, so what is stored is not ours to extend or to cancel."""

@@ -9,11 +9,11 @@ from functools import cache
 from math import inf
 from typing import NamedTuple
 
-from .history import History
+from .history import History, Run
 from .pools import Sizes, flavors_of, pools, unused
 from .position import NEVER_FITS, Positions, line
 from .queues import ClusterQueue
-from .record import Workload
+from .record import Amounts, Workload
 from .turnover import FEWEST, NoTurnoverError, Turnover, size_class
 
 QUIET = 7 * 86400  # seconds without a finished run, after which a queue's history is dropped
@@ -55,8 +55,14 @@ class Forecast:
         # v0.15.0 to v0.15.2 clear the reservation at the finish, and add the run to the past ones.
         length = max(end - job.reserved, 1) if job.reserved else job.past_run
         if length and cluster_queue and not job.parent and job.finish_reason != 'WorkloadSliceReplaced':
-            history = self._histories.get(cluster_queue) or self._histories.setdefault(cluster_queue, History())
-            history.add(end, length, job.priority or 0, job.amounts)
+            self.add(cluster_queue, end, length, job.priority or 0, job.amounts)
+
+    def export(self) -> dict[str, list[Run]]:
+        return {cluster_queue: history.runs for cluster_queue, history in self._histories.items()}
+
+    def add(self, cluster_queue: str, end: int, length: int, priority: int, amounts: Amounts) -> None:
+        history = self._histories.get(cluster_queue) or self._histories.setdefault(cluster_queue, History())
+        history.add(end, length, priority, amounts)
 
     def runs(self, cluster_queue: str) -> int:
         """How many finished runs are remembered."""

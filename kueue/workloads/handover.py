@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
-from .ledger import Rows
 from .outbox import BACKLOG
+from .series import Rows
 from .wording import Event
 
 LONGEST_FAILOVER = 180  # OpenShift's 137 s lease, a 26 s retry, and a margin
@@ -72,12 +72,12 @@ class Handover:
                 self._counts_cutoff(self._followed_at, now),
             )
         events = [event for due, event in self._events if due >= events_from]
-        rows: Rows = []
+        rows = Rows()
         for _, (start, end, held) in self._counts:
             if start > counts_from:
-                rows += held
+                rows.extend(held)
             elif end > counts_from:
-                rows += [(series, value * (end - counts_from) / (end - start)) for series, value in held]
+                rows.extend(held, share=(end - counts_from) / (end - start))
         overflow = self._overflow
         self._events.clear()
         self._counts.clear()

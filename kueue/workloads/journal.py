@@ -34,11 +34,11 @@ class Saved(NamedTuple):
     entries: Callable[[], Entries]  # read on demand: the summary may say that they are too old to be worth it
 
 
-def _pack(value: object) -> str:
+def pack(value: object) -> str:
     return f'{FORMAT}:' + base64.b64encode(zlib.compress(orjson.dumps(value, default=tuple), 1)).decode()
 
 
-def _unpack(text: str) -> Any:
+def unpack(text: str) -> Any:
     version, _, body = text.partition(':')
     if version.isdecimal() and version != str(FORMAT):
         raise Unreadable(f'has format {version[:10]}, and this release reads format {FORMAT}')
@@ -64,13 +64,13 @@ class Journal:
             head['tail'] |= changes
             if len(head['tail']) >= max(size // SEGMENTS, _SMALLEST_SEGMENT):
                 if head['segments'] < SEGMENTS:
-                    self._store.write(f'segment{head["segments"]}', _pack([head['chain'], head['tail']]))
+                    self._store.write(f'segment{head["segments"]}', pack([head['chain'], head['tail']]))
                     head |= {'segments': head['segments'] + 1, 'tail': {}}
                 else:
                     head = None
         head = head or self._snapshot(everything())
         head |= {'serial': head['serial'] + 1, 'summary': summary}
-        self._store.write(f'head{head["serial"] % 2}', _pack(head))
+        self._store.write(f'head{head["serial"] % 2}', pack(head))
         self._head = head
 
     def detach(self) -> None:
@@ -84,14 +84,14 @@ class Journal:
             previous = None
         serial, slot = (previous['serial'], 1 - previous['snapshot']) if previous else (0, 0)
         chain = uuid.uuid4().hex
-        self._store.write(f'snapshot{slot}', _pack([chain, entries]))
+        self._store.write(f'snapshot{slot}', pack([chain, entries]))
         return {'serial': serial, 'snapshot': slot, 'chain': chain, 'segments': 0, 'tail': {}}
 
     def _newest_head(self) -> dict[str, Any] | None:
         heads, fault = [], None
         for text in filter(None, (self._store.read('head0'), self._store.read('head1'))):
             try:
-                heads.append(_unpack(text))
+                heads.append(unpack(text))
             except Unreadable as error:
                 fault = error
         if fault and not heads:
@@ -101,7 +101,7 @@ class Journal:
     def _entries(self, head: dict[str, Any]) -> Entries:
         entries: Entries = {}
         for key in [f'snapshot{head["snapshot"]}', *(f'segment{n}' for n in range(head['segments']))]:
-            chain, part = _unpack(self._store.read(key))
+            chain, part = unpack(self._store.read(key))
             if chain != head['chain']:
                 raise Unreadable('was written by two instances at once')
             entries |= part

@@ -1,28 +1,14 @@
 """Running totals of who holds and who waits, and their integral over time. Cost follows changes, not Workloads."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from sys import intern
 
 from ..text import tag
 from .record import Workload
+from .series import Rows, Series
 from .transitions import Transition, released_at
 
 KEEP_EMPTY_SECONDS = 3600
-
-
-class Series(NamedTuple):
-    """`metric` is a name in the catalog; with a resource, it gets that resource's suffix."""
-
-    metric: str
-    namespace: str = ''
-    queue: str = ''
-    cluster_queue: str = ''  # empty: wherever the LocalQueue leads
-    tags: tuple[str, ...] = ()
-    resource: str = ''
-    flavor: str = ''
-
-
-Rows = list[tuple[Series, float]]
 
 
 class _Total:
@@ -72,6 +58,7 @@ class Ledger:
         self.start, self.horizon = start, horizon
         self.lines: dict[tuple[str, ...], Line] = {}
         self._totals: dict[tuple[str, ...], _Total] = {}
+        self._lowered: set[tuple[str, ...]] = set()  # totals that may have fallen to 0
 
     def enter(self, workload: Workload) -> None:
         """A job that has been as it is since before the horizon."""
@@ -97,20 +84,22 @@ class Ledger:
     def settle(self, until: float) -> tuple[Rows, Rows]:
         """The gauges, and the resource-seconds since the last call. A gauge that has fallen to 0 says so once."""
         elapsed, self.horizon = until - self.horizon, until
-        gauges: Rows = []
-        counts: Rows = []
-        spent = []
-        for key, total in self._totals.items():
-            gauges.append((total.gauge, total.amount / 1000))
+        gauges, counts = Rows(), Rows()
+        gauged, levels, counted, times = gauges.series, gauges.values, counts.series, counts.values
+        for total in self._totals.values():
+            gauged.append(total.gauge)
+            levels.append(total.amount / 1000)
             accrued = total.billed * elapsed + total.correction
             if accrued > 0 and total.count:
-                counts.append((total.count, accrued / 1000))
-                accrued = 0
-            total.correction = accrued  # news that came late is paid off by later time: a count is never negative
-            if not total.amount:
-                spent.append(key)
-        for key in spent:
-            del self._totals[key]
+                counted.append(total.count)
+                times.append(accrued / 1000)
+                total.correction = 0
+            else:  # news that came late is paid off by later time: a count is never negative
+                total.correction = accrued
+        for key in self._lowered:
+            if not self._totals[key].amount:
+                del self._totals[key]
+        self._lowered.clear()
         return gauges, counts
 
     def drop_idle_lines(self, now: float) -> None:
@@ -119,7 +108,10 @@ class Ledger:
                 del self.lines[key]
 
     def longest_waits(self, now: float) -> Rows:
-        return [(line.gauge, line.longest_wait(now)) for line in self.lines.values()]
+        rows = Rows()
+        for line in self.lines.values():
+            rows.add(line.gauge, line.longest_wait(now))
+        return rows
 
     def line(self, *key: str) -> Line:
         """That of a namespace and a LocalQueue."""
@@ -127,33 +119,31 @@ class Ledger:
 
     def _add(self, workload: Workload, sign: int, after_horizon: float) -> None:
         namespace, queue, cause, phase = workload.namespace, workload.queue, workload.cause, workload.phase
+        changes = []
         if cause:
-            self._total('waiting', namespace, queue, '', cause, '', '').amount += sign * 1000
-        for kind, cluster_queue, state in (('waiting', '', cause), ('held', workload.cluster_queue, phase)):
-            if state:
-                for resource, flavor, amount in workload.amounts:
-                    total = self._total(kind, namespace, queue, cluster_queue, state, resource, flavor)
-                    total.amount += sign * amount
-                    if workload.billed:
-                        total.billed += sign * amount
-                        total.correction -= sign * amount * after_horizon
-
-    def _total(self, *key: str) -> _Total:
-        if total := self._totals.get(key):
-            return total
-        kind, namespace, queue, cluster_queue, state, resource, flavor = key
-        tags = (tag('kueue_phase' if kind == 'held' else 'kueue_wait_cause', state),)
-        where = namespace, queue, cluster_queue, tags, resource, flavor
-        if resource:
-            total = _Total(Series(_RESOURCES[kind], *where), Series(_TIME[kind], *where))
-        else:
-            total = _Total(Series('workload.waiting', *where), None)
-        self._totals[key] = total
-        return total
+            changes.append((('waiting', namespace, queue, '', cause, '', ''), 1000))
+            changes += [(('waiting', namespace, queue, '', cause, r, f), n) for r, f, n in workload.amounts]
+        if phase:
+            cluster_queue = workload.cluster_queue
+            changes += [(('held', namespace, queue, cluster_queue, phase, r, f), n) for r, f, n in workload.amounts]
+        for key, amount in changes:
+            total = self._totals.get(key) or self._totals.setdefault(key, _new_total(*key))
+            total.amount += sign * amount
+            if total.count and workload.billed:
+                total.billed += sign * amount
+                total.correction -= sign * amount * after_horizon
+            if not total.amount:
+                self._lowered.add(key)
 
 
-_RESOURCES = {'held': 'workload.held_resources', 'waiting': 'workload.waiting_resources'}
-_TIME = {'held': 'workload.held_time', 'waiting': 'workload.waiting_time'}
+def _new_total(
+    kind: str, namespace: str, queue: str, cluster_queue: str, state: str, resource: str, flavor: str
+) -> _Total:
+    tags = (tag('kueue_phase' if kind == 'held' else 'kueue_wait_cause', state),)
+    where = namespace, queue, cluster_queue, tags, resource, flavor
+    if not resource:
+        return _Total(Series('workload.waiting', *where), None)
+    return _Total(Series(intern(f'workload.{kind}_resources'), *where), Series(intern(f'workload.{kind}_time'), *where))
 
 
 def transition_counts(transition: Transition, cluster_queue: str) -> Rows:
@@ -162,12 +152,13 @@ def transition_counts(transition: Transition, cluster_queue: str) -> Rows:
     tags: tuple[str, ...] = (tag('kueue_transition', transition.kind),)
     if transition.kind == 'finished':
         tags += (tag('kueue_outcome', workload.outcome),)
-    rows: Rows = [(Series('workload.transitions', *where, tags), 1)]
+    rows = Rows()
+    rows.add(Series('workload.transitions', *where, tags), 1)
     if eviction and eviction.ran and workload.billed:
         tags = (tag('kueue_eviction_reason', eviction.reason),)
         for resource, flavor, amount in eviction.amounts:
             series = Series('workload.interrupted_time', *where, tags, resource, flavor)
-            rows.append((series, amount * eviction.ran / 1000))
+            rows.add(series, amount * eviction.ran / 1000)
     return rows
 
 

@@ -1,17 +1,23 @@
 """Per ClusterQueue: what is free, how many waiting jobs would fit into that, and how long the backlog will take."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain
 
 from .causes import QUEUED
-from .ledger import Ledger, Rows, Series
+from .estimate import Estimate
+from .ledger import Ledger
 from .record import Workload
+from .series import Rows, Series
 from .tracker import Cluster
 
+# Up to this many waiting jobs the outlook is worked out on every run, and beyond it at these intervals.
+SMALL_BACKLOG = 500
 REFRESH_SECONDS = 60
-SMALL_BACKLOG = 1000  # up to this many waiting jobs, the outlook is cheap enough to work out on every run
+ESTIMATE_SECONDS = 240
 
 Members = tuple[list[Workload], list[Workload]]
+_Values = Iterator[tuple[tuple[str, ...], float]]
 
 
 def by_cluster_queue(cluster: Cluster, ledgers: Iterable[Ledger]) -> dict[str, Members]:
@@ -26,18 +32,53 @@ def by_cluster_queue(cluster: Cluster, ledgers: Iterable[Ledger]) -> dict[str, M
 
 
 class Outlook:
-    def __init__(self, cluster: Cluster) -> None:
-        self._cluster = cluster
-        self._rows: Rows = []
-        self._rows_due = self._tidy_due = 0.0
-        self._queues = cluster.queues
+    def __init__(self, cluster: Cluster, clock: Callable[[], float]) -> None:
+        self._cluster, self._clock = cluster, clock
+        self._rows = Rows()
+        self._series: dict[tuple[str, ...], Series] = {}  # kept, with the tags that the edge has given them
+        self._estimates: dict[str, Estimate | None] = {}
+        self._rows_due = self._estimates_due = self._tidy_due = 0.0
 
     def rows(self, ledgers: list[Ledger], now: float, quotas_are_current: bool) -> Rows:
-        waiting = sum(len(line.waiting) for ledger in ledgers for line in ledger.lines.values())
-        if now >= self._rows_due or waiting <= SMALL_BACKLOG or self._queues is not self._cluster.queues:
-            self._rows, self._queues = _outlook(self._cluster, ledgers, now, quotas_are_current), self._cluster.queues
-            self._rows_due = now + REFRESH_SECONDS * 1.5  # later than new queues, which refresh it too
+        clock = self._clock()
+        small = sum([len(line.waiting) for ledger in ledgers for line in ledger.lines.values()]) <= SMALL_BACKLOG
+        if small or clock >= self._rows_due:
+            if small or clock >= self._estimates_due:
+                self._estimates, self._estimates_due = {}, clock + ESTIMATE_SECONDS - 1
+            members = by_cluster_queue(self._cluster, ledgers)
+            known, self._series, self._rows = self._series, {}, Rows()
+            for key, value in chain(self._waits(members, now), self._room(members) if quotas_are_current else ()):
+                series = self._series[key] = known.get(key) or _new_series(*key)
+                self._rows.add(series, value)
+            self._rows_due = clock + REFRESH_SECONDS - 1
         return self._rows
+
+    def _waits(self, members: dict[str, Members], now: float) -> _Values:
+        for name, (waiting, holding) in members.items():
+            if name and waiting:
+                if name not in self._estimates:
+                    queue = self._cluster.queues.cluster_queues.get(name)
+                    self._estimates[name] = self._cluster.forecast.last(name, waiting, holding, queue, now)
+                if wait := self._estimates[name]:
+                    yield ('estimated_wait.seconds', name, '', '', 'bound:low'), wait.low
+                    yield ('estimated_wait.seconds', name, '', '', 'bound:high'), wait.high
+
+    def _room(self, members: dict[str, Members]) -> _Values:
+        queues = self._cluster.queues
+        for name, queue in queues.cluster_queues.items():
+            room: dict[str, int] = {}
+            for (resource, flavor), free in queues.free(queue).items():
+                yield ('free_quota', name, resource, flavor), free / 1000
+                room[resource] = max(free, room.get(resource, 0))
+            queued = [job.amounts for job in members[name][0] if job.cause in QUEUED and not job.reserved]
+            fitting = 0
+            for amounts in queued:
+                for resource, _, amount in amounts:
+                    if amount > room.get(resource, 0):
+                        break
+                else:
+                    fitting += 1
+            yield ('fitting_workloads', name), fitting
 
     def tidy(self, ledgers: Mapping[str, Ledger], now: float) -> None:
         """Keeps a line for each LocalQueue that exists, and forgets the others once they have long been empty."""
@@ -53,23 +94,5 @@ class Outlook:
         self._cluster.admitted_to = {key: name for key, name in self._cluster.admitted_to.items() if key in used}
 
 
-def _outlook(cluster: Cluster, ledgers: Iterable[Ledger], now: float, quotas_are_current: bool) -> Rows:
-    rows: Rows = []
-    members = by_cluster_queue(cluster, ledgers)
-    queues = cluster.queues.cluster_queues
-    for name, (waiting, holding) in members.items():
-        if name and waiting and (wait := cluster.forecast.last(name, waiting, holding, queues.get(name), now)):
-            for bound, seconds in (('bound:low', wait.low), ('bound:high', wait.high)):
-                rows.append((Series('cluster_queue.estimated_wait.seconds', '', '', name, (bound,)), seconds))
-    for name, queue in queues.items() if quotas_are_current else ():
-        room: dict[str, int] = {}
-        for (resource, flavor), free in cluster.queues.free(queue).items():
-            rows.append((Series('cluster_queue.free_quota', '', '', name, (), resource, flavor), free / 1000))
-            room[resource] = max(free, room.get(resource, 0))
-        fitting = sum(
-            all(amount <= room.get(resource, 0) for resource, _, amount in workload.amounts)
-            for workload in members[name][0]
-            if workload.cause in QUEUED and not workload.reserved
-        )
-        rows.append((Series('cluster_queue.fitting_workloads', '', '', name), fitting))
-    return rows
+def _new_series(metric: str, cluster_queue: str, resource: str = '', flavor: str = '', *tags: str) -> Series:
+    return Series(f'cluster_queue.{metric}', '', '', cluster_queue, tags, resource, flavor)

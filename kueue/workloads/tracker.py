@@ -181,7 +181,8 @@ class Tracker:
     def _with_variants(self, parent: Workload) -> Workload:
         """Only a job's variants are scheduled, so only they say why it waits or was evicted."""
         variants = [self.jobs[uid].workload for uid in sorted(self._variants.get(parent.uid, ()))]
-        if parent.cause and not parent.reserved and (waiting := [v for v in variants if v.cause]):
+        waiting = [] if any(v.admitted for v in variants) else [v for v in variants if v.cause]
+        if parent.cause and not parent.reserved and waiting:
             best = min(waiting, key=lambda variant: causes.rank(variant.cause))
             parent = parent._replace(
                 cause=best.cause, pending_reason=best.pending_reason, pending_message=best.pending_message

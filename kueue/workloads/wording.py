@@ -12,7 +12,7 @@ from .transitions import Eviction, Transition
 
 TITLE_LIMIT, TEXT_LIMIT = 100, 4000
 _ALERTS = {'pending': 'warning', 'evicted': 'warning', 'succeeded': 'success', 'failed': 'error'}
-_PREEMPTOR = re.compile(r'Preempted to accommodate a workload \(UID: ([^,)\s]+)(?:.*preemptor path: \S*/([^/;\s]+))?')
+PREEMPTOR = re.compile(r'Preempted to accommodate a workload \(UID: ([^,)\s]+)(?:.*preemptor path: \S*/([^/;\s]+))?')
 _PREEMPTION_REASONS = {  # for when only the message is left
     'reclamation within the cohort while borrowing': 'InCohortReclaimWhileBorrowing',
     'reclamation within the cohort': 'InCohortReclamation',
@@ -39,9 +39,9 @@ class Event(NamedTuple):
     cluster_queue: str
 
 
-def inert(text: str) -> str:
+def inert(*lines: str) -> str:
     """Nothing that Datadog would take for a mention, or for Markdown."""
-    text = printable(text).replace('@', '(at)')
+    text = '\n'.join([line if line.isprintable() else printable(line) for line in lines]).replace('@', '(at)')
     return _MARKUP.sub(lambda found: {'%': '%', ']': '] ', '`': "'", '*': '+', '<': '< '}[found[0][0]], text)
 
 
@@ -92,7 +92,7 @@ class Wording:
             _ALERTS.get(workload.outcome if kind == 'finished' else kind, 'info'),
             workload.uid,
             f'Kueue workload {shorten(subject, TITLE_LIMIT - len(f"Kueue workload  {words}"))} {words}',
-            shorten('\n'.join(map(inert, lines)), TEXT_LIMIT),
+            shorten(inert(*lines), TEXT_LIMIT),
             tuple([tag(key, value) for key, value in tags.items() if value not in (None, '')]),
             workload.namespace,
             workload.name,
@@ -103,7 +103,7 @@ class Wording:
     def _evicted(self, eviction: Eviction, tags: dict[str, object]) -> list[str]:
         why = eviction.preemption_reason
         lines = []
-        if preempted := _PREEMPTOR.match(eviction.message):
+        if preempted := PREEMPTOR.match(eviction.message):
             why = why or next((name for text, name in _PREEMPTION_REASONS.items() if text in eviction.message), '')
             tags |= {'kueue_preemption_reason': why, 'kueue_preempted_by': preempted[1].replace('UNKNOWN', '')}
             if found := self._find(preempted[1]):

@@ -1,0 +1,42 @@
+import json
+
+import pytest
+from datadog_checks.kueue.kube.page import Page
+
+OPENING = {'apiVersion': 'kueue.x-k8s.io/v1beta2', 'kind': 'Workload'}
+
+
+def item(number, **more):
+    return {**OPENING, 'metadata': {'uid': str(number), 'resourceVersion': str(more)}, **more}
+
+
+def body(items, separators=(',', ':')):
+    return json.dumps({'items': items, 'kind': 'List', 'metadata': {'continue': 'c'}}, separators=separators).encode()
+
+
+@pytest.mark.parametrize('separators', [(',', ':'), (', ', ': ')])
+@pytest.mark.parametrize('count', [0, 1, 2, 3, 7])
+def test_every_item_in_order(count, separators):
+    items = [item(number) for number in range(count)]
+    page = Page(body(items, separators))
+    assert (list(page), len(page), page.metadata) == (items, count, {'continue': 'c'})
+
+
+@pytest.mark.parametrize('position', range(5))
+@pytest.mark.parametrize('inside', [[0, item(9)], [item(8), item(9), item(9)], body([item(8), item(9)]).decode()])
+def test_an_item_that_holds_the_likeness_of_another(position, inside):
+    items = [item(number, spec=inside if number == position else 0) for number in range(5)]
+    assert list(Page(body(items))) == items
+
+
+def test_only_what_changed_is_decoded_again():
+    items = [item(number) for number in range(6)]
+    known = dict(Page(body(items)).items())
+    items[0], items[3] = item(0, spec=1), item(3, spec=1)
+    assert [raw for _, raw in Page(body(items)).items(known) if raw] == [items[0], items[3]]
+
+
+@pytest.mark.parametrize('cut', [1, 40, 100, 200])
+def test_a_truncated_page_is_refused(cut):
+    with pytest.raises(json.JSONDecodeError):
+        Page(body([item(number) for number in range(6)])[:-cut])
