@@ -1,24 +1,25 @@
 """The check: wiring only."""
 
+import time
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 from datadog_checks.base import OpenMetricsBaseCheckV2
+from datadog_checks.base.agent import datadog_agent
 
 from .config_models import ConfigMixin
+from .health.diagnose import ApiWalk, tell_agent
+from .health.endpoint import NO_RESOURCE_METRICS, check_endpoint
+from .health.operator_report import OperatorReport
+from .health.processes import Processes
 from .health.streaks import Streaks
 from .kube import credentials
 from .kube.client import Client
-from .problem import Problem
 from .reporting.reporter import Reporter
 from .reporting.settings import Settings, read_settings
 from .scrape.scraper import KueueScraper
-
-NO_RESOURCE_METRICS = Problem(
-    'Kueue does not publish quota and usage per ClusterQueue, such as kueue.cluster_queue.resource_usage.gpu',
-    "To get them, set metrics.enableClusterQueueResources: true in Kueue's configuration and restart it.",
-)
+from .scrape.trust import CaFile
 
 
 class KueueCheck(OpenMetricsBaseCheckV2, ConfigMixin):
@@ -29,12 +30,22 @@ class KueueCheck(OpenMetricsBaseCheckV2, ConfigMixin):
         super().__init__(name, init_config or {}, instances)
         self.client: Client | None = None  # the commands set their own before the first run
         self.reporter: Reporter | None = None
+        self.operator: OperatorReport | None = None
         self._streaks = Streaks(self.warning)
         self.check_initializations.append(self._set_up_workloads)
+        self.diagnosis.register(self._diagnose)
 
     @cached_property
     def settings(self) -> Settings:
         return read_settings(self.config, self.instance)
+
+    @cached_property
+    def _processes(self) -> Processes:
+        return Processes(time.time(), datadog_agent.get_process_start_time() if self.settings.one_replica else None)
+
+    @cached_property
+    def _ca_file(self) -> CaFile:
+        return CaFile(self.scraper.http)
 
     @property
     def scraper(self) -> KueueScraper:
@@ -49,15 +60,23 @@ class KueueCheck(OpenMetricsBaseCheckV2, ConfigMixin):
         return 'workloads'
 
     def check(self, _: object) -> None:
-        scraper, reporter = self.scraper, self.reporter
+        scraper, reporter, operator = self.scraper, self.reporter, self.operator
+        if operator:
+            operator.begin()
         if reporter:
             reporter.begin()
         try:
+            self._ca_file.refresh()
             scraper.scrape()
         finally:  # metrics and Workloads fail apart
             if reporter:
                 reporter.finish(scraper.page.leader if scraper.page else None)
-        if (page := scraper.page) and page.leader and page.has_queues:
+            if operator:
+                operator.finish()
+        if page := scraper.page:
+            for name, count in self._processes.see(page).items():
+                self.count(name, count, scraper.static_tags)
+        if page and page.leader and page.has_queues:
             self._streaks.report('resources', None if page.has_resource_metrics else NO_RESOURCE_METRICS)
 
     def cancel(self) -> None:
@@ -71,6 +90,12 @@ class KueueCheck(OpenMetricsBaseCheckV2, ConfigMixin):
             if self.client:
                 self.client.close()
 
+    def _diagnose(self) -> None:
+        self.run_check_initializations()  # `agent diagnose` may come before the first run
+        tell_agent(self.diagnosis, check_endpoint(self.scraper, self.config))
+        if self.reporter and self.client:
+            tell_agent(self.diagnosis, ApiWalk(self.client, self.settings.namespaces).findings())
+
     def _set_up_workloads(self) -> None:
         settings = self.settings
         if not (settings.events or settings.metrics):
@@ -79,5 +104,7 @@ class KueueCheck(OpenMetricsBaseCheckV2, ConfigMixin):
             kubeconfig = self.instance.get('kube_config_dict')
             login = credentials.from_dict(kubeconfig) if kubeconfig else credentials.in_cluster()
             self.client = Client(login, settings.timeout)
-        self.reporter = Reporter(self, self.client, settings, self._streaks, list(self.scraper.static_tags))
+        tags = list(self.scraper.static_tags)
+        self.reporter = Reporter(self, self.client, settings, self._streaks, tags)
+        self.operator = OperatorReport(self, self.client, self.reporter, settings, tags)
         self.scraper.limit_is_set = self.reporter.limit_is_set

@@ -1,0 +1,31 @@
+# Values for Datadog's Helm chart: one instance behind Kueue's Service, on a cluster check runner.
+# As it is, this is for Kueue's default certificate. Add cluster-check-verified.yaml for one from cert-manager.
+datadog:
+  clusterChecks:
+    enabled: true
+clusterAgent:
+  confd:
+    kueue.yaml: |
+      cluster_check: true
+      init_config:
+      instances:
+        - openmetrics_endpoint: https://kueue-controller-manager-metrics-service.kueue-system.svc:8443/metrics
+          bearer_token_auth: true
+          bearer_token_path: /etc/kueue-check/token/token
+          tls_verify: false
+          tls_ignore_warning: true
+          skip_proxy: true
+clusterChecksRunner:
+  enabled: true
+  image:
+    repository: registry.example.com/agent  # built from assets/deploy/Dockerfile
+    tag: 7.86.0-kueue
+  # Whichever of the two the configuration does not use may be absent.
+  volumes:
+    - name: kueue-token
+      secret: {secretName: kueue-check-metrics, optional: true}
+    - name: kueue-ca
+      configMap: {name: kueue-check-ca, optional: true}
+  volumeMounts:
+    - {name: kueue-token, mountPath: /etc/kueue-check/token, readOnly: true}
+    - {name: kueue-ca, mountPath: /etc/kueue-check/ca, readOnly: true}

@@ -1,0 +1,18 @@
+# Values for Datadog's Helm chart: one instance per Kueue pod, on the node Agent beside it.
+# The check's configuration is on Kueue's Service: service-annotation.yaml or service-annotation-verified.yaml.
+datadog:
+  clusterChecks:
+    enabled: true
+agents:
+  image:
+    repository: registry.example.com/agent  # built from assets/deploy/Dockerfile
+    tag: 7.86.0-kueue
+  # Whichever of the two the configuration does not use may be absent.
+  volumes:
+    - name: kueue-token
+      secret: {secretName: kueue-check-metrics, optional: true}
+    - name: kueue-ca
+      configMap: {name: kueue-check-ca, optional: true}
+  volumeMounts:
+    - {name: kueue-token, mountPath: /etc/kueue-check/token, readOnly: true}
+    - {name: kueue-ca, mountPath: /etc/kueue-check/ca, readOnly: true}

@@ -1,0 +1,18 @@
+# The least that gives Workload events and metrics. The check then lists on every run, and can miss short steps.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kueue-check
+rules:
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [workloads]
+    verbs: [get, list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kueue-check
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kueue-check}
+subjects:
+  # The cluster check runners. For an endpoints check, name the node Agents' account: datadog.
+  - {kind: ServiceAccount, name: datadog-cluster-checks, namespace: datadog}

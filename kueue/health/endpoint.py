@@ -1,0 +1,73 @@
+"""Tests the way to Kueue's metrics, with the check's own scraper."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ..problem import Problem
+from ..scrape.errors import ScrapeProblem
+from ..scrape.page import PageFacts
+from ..scrape.scraper import KueueScraper
+from .findings import Finding, from_problem
+
+NO_RESOURCE_METRICS = Problem(
+    'Kueue does not publish quota and usage per ClusterQueue, such as kueue.cluster_queue.resource_usage.gpu',
+    "To get them, set metrics.enableClusterQueueResources: true in Kueue's configuration and restart it.",
+)
+NO_LEADER_REMEDY = "A failover can take over two minutes. If this lasts, check Kueue's pods and their log."
+_POD_SECRETS = ('/var/run/secrets/kubernetes.io/serviceaccount/', '/run/secrets/kubernetes.io/serviceaccount/')
+
+
+def check_endpoint(scraper: KueueScraper, config: Any) -> Iterator[Finding]:
+    """`config` is the validated instance."""
+    try:
+        page = scraper.fetch_facts()
+    except ScrapeProblem as problem:
+        yield from_problem(problem.link, 'fail', problem)
+        yield Finding('leader', 'skip', 'This and the resource metrics are read from the page.')
+        return
+    token = _token_file(config)
+    yield Finding('connect', 'pass', 'The metrics endpoint answers.')
+    yield _tls(config.openmetrics_endpoint.startswith('https'), bool(scraper.http.options['verify']), token)
+    yield Finding('token', 'pass', f'The token in {token} is accepted.' if token else 'The request is accepted.')
+    yield Finding('page', 'pass', f'These are the metrics of Kueue {page.version or "before v0.13"}.')
+    yield _leader(page, scraper.behind_service)
+    yield _resources(page)
+
+
+def _token_file(config: Any) -> str:
+    if config.auth_token:
+        return str((config.auth_token.reader or {}).get('path', ''))
+    return str(config.bearer_token_path) if config.bearer_token_auth else ''
+
+
+def _tls(https: bool, verified: bool, token: str) -> Finding:
+    if https and verified:
+        return Finding('tls', 'pass', 'The certificate is verified.')
+    if not https and token:
+        fix = 'Use https://, or drop the token if the proxy does not need it.'
+        return Finding('tls', 'warn', 'The token is sent over plain HTTP.', fix)
+    if token.startswith(_POD_SECRETS):
+        return Finding(
+            'tls',
+            'warn',
+            "The Agent's own token, with all its rights, goes to an unverified peer.",
+            'Verify the certificate, or apply assets/deploy/metrics-token.yaml and point bearer_token_path at it.',
+        )
+    return Finding('tls', 'pass', f'{"Not verified" if https else "Plain HTTP"}, as configured.')
+
+
+def _leader(page: PageFacts, behind_service: bool) -> Finding:
+    if page.leader:
+        return Finding('leader', 'pass', "The page is the leader's.")
+    if behind_service:
+        fix = f"{NO_LEADER_REMEDY} A forwarded port stays with one pod: forward to the leader's."
+        return Finding('leader', 'fail', 'Only followers answered, so there are no queue metrics.', fix)
+    return Finding('leader', 'skip', "This replica is a follower. Queue metrics come from the leader's instance.")
+
+
+def _resources(page: PageFacts) -> Finding:
+    if not (page.leader and page.has_queues):
+        return Finding('resources', 'skip', "Only a leader's page with a ClusterQueue on it can tell.")
+    if not page.has_resource_metrics:
+        return from_problem('resources', 'warn', NO_RESOURCE_METRICS)
+    return Finding('resources', 'pass', 'Quota and usage per ClusterQueue are published.')

@@ -1,0 +1,296 @@
+"""Each fault is planted in a sound set-up, and must be the only thing that `doctor` objects to."""
+
+import json
+import time
+from datetime import UTC, datetime
+
+import pytest
+import yaml
+from datadog_checks.kueue.cli.main import main
+from datadog_checks.kueue.health.installation import LEASE
+from datadog_checks.kueue.kube.discovery import served_versions
+
+from ..agent import eventually
+from ..assets.configurations import manifests
+from ..builders import cluster_queue, page
+from ..health.red_hat import OPERATOR, condition, install_crd, kueue, manifest, namespace, planted, queue
+from ..scrape.conftest import endpoint, tls_endpoint  # noqa: F401
+from ..scrape.mock import closed_port
+from ..scrape.pages import pending
+from ..servers.cluster import Cluster
+
+HOME, SERVICE = 'openshift-kueue-operator', 'kueue-controller-manager-metrics-service'
+LABELS = {'app.kubernetes.io/name': 'kueue', 'app.kubernetes.io/component': 'metrics-service'}
+TOKEN = 'sekrit-token'
+
+
+@pytest.fixture
+def doctor(capsys, tmp_path):
+    """Returns the findings that need attention. Keywords are written to files, whose paths the flags then get."""
+
+    def run(*flags, **files):
+        for flag, content in files.items():
+            (tmp_path / flag).write_text(content if isinstance(content, str) else yaml.safe_dump(content))
+            flags += (f'--{flag.replace("_", "-")}', str(tmp_path / flag))
+        status = main(['doctor', '--json', *flags])
+        output = capsys.readouterr().out
+        assert TOKEN not in output
+        report = json.loads(output)
+        run.findings = report['findings']
+        assert status == (not report['ok']) == any(found['result'] == 'fail' for found in run.findings)
+        return [found for found in run.findings if found['result'] in ('warn', 'fail')]
+
+    return run
+
+
+def only(problems, link, result, fix):
+    assert [(found['link'], found['result']) for found in problems] == [(link, result)]
+    assert fix in problems[0]['fix']
+    return problems[0]['detail']
+
+
+@pytest.fixture
+def scrape(doctor, tls_endpoint):  # noqa: F811
+    tls_endpoint.serve(page())
+    sound = {'openmetrics_endpoint': tls_endpoint.url, 'tls_ca_cert': tls_endpoint.ca, 'collect_workload_events': False}
+
+    def run(*flags, **options):
+        return doctor(*flags, config={'cluster_check': True, 'instances': [sound | options]}, token_file=TOKEN)
+
+    run.server = tls_endpoint
+    return run
+
+
+def test_a_sound_endpoint_passes(scrape, doctor):
+    assert scrape() == []
+    assert [found['result'] for found in doctor.findings] == ['pass'] * 6 + ['skip']
+
+
+@pytest.mark.parametrize(
+    ('reply', 'link', 'result', 'fix'),
+    [
+        (('Unauthorized', 401), 'token', 'fail', 'bearer_token_auth: true'),
+        (('Forbidden', 403), 'token', 'fail', 'kueue-metrics-reader'),
+        (('Authentication failed', 500), 'token', 'fail', 'current service account token'),
+        (('<html>Log in</html>', 200), 'page', 'fail', 'Point openmetrics_endpoint'),
+        ((page(leader=False), 200), 'leader', 'fail', "check Kueue's pods"),
+        ((pending(1), 200), 'resources', 'warn', 'enableClusterQueueResources: true'),
+    ],
+)
+def test_a_fault_in_the_reply(scrape, reply, link, result, fix):
+    scrape.server.answer = lambda request: request.reply(*reply)
+    only(scrape(), link, result, fix)
+
+
+def test_a_closed_port(scrape):
+    only(scrape(openmetrics_endpoint=f'https://127.0.0.1:{closed_port()}/metrics'), 'connect', 'fail', 'pod is ready')
+
+
+def test_a_timeout_points_to_the_network_policy(scrape):
+    scrape.server.answer = lambda request: scrape.server.stopped.wait(10)
+    only(scrape(timeout=0.2), 'connect', 'fail', 'NetworkPolicy')
+
+
+def test_an_unverifiable_certificate_until_the_user_opts_out(scrape):
+    only(scrape(tls_ca_cert=None), 'tls', 'fail', 'cert-manager')
+    assert scrape('--insecure', tls_ca_cert=None) == []
+
+
+def test_a_token_over_plain_http(scrape, endpoint):  # noqa: F811
+    endpoint.serve(page())
+    only(scrape(openmetrics_endpoint=endpoint.url), 'tls', 'warn', 'https://')
+
+
+def test_a_follower_is_no_fault_with_an_instance_per_replica(doctor, api):
+    api.pages['1'] = page(leader=False)
+    instances = [{'openmetrics_endpoint': f'{api.url}/{n}/metrics', 'collect_workload_events': False} for n in '01']
+    assert doctor(config={'instances': instances}) == []
+    leaders = [(found['instance'], found['result']) for found in doctor.findings if found['link'] == 'leader']
+    assert leaders == [(1, 'pass'), (2, 'skip')]
+
+
+def test_no_kubeconfig(doctor):
+    only(doctor(), 'api', 'fail', '--kubeconfig')
+    assert '--endpoint' in doctor.findings[0]['fix']
+
+
+def test_a_cluster_without_kueue(doctor, api):
+    api.versions = []
+    only(doctor('--endpoint', f'{api.url}/0/metrics', kubeconfig=api.kubeconfig()), 'api', 'fail', 'Install Kueue')
+
+
+@pytest.mark.parametrize(('code', 'words'), [(200, None), (403, 'viewer-role'), (503, 'kueue-visibility-server')])
+def test_the_visibility_api(doctor, api, code, words):
+    def visibility(handler, path, query):
+        if path.endswith('visibility.kueue.x-k8s.io'):
+            handler.reply(200, {'versions': [{'groupVersion': 'visibility.kueue.x-k8s.io/v1beta2'}]})
+        elif path.endswith('research/pendingworkloads'):
+            handler.reply(code, {'items': []})
+        elif path.endswith('services'):
+            handler.refuse(403)
+        else:
+            return False
+        return True
+
+    api.fault = visibility
+    api.add(cluster_queue(), plural='clusterqueues')
+    problems = doctor(kubeconfig=api.kubeconfig())
+    assert only(problems, 'visibility', 'warn', words) if words else problems == []
+
+
+def test_the_text_fits_a_terminal_and_carries_no_control_characters(api, tmp_path, capsys, monkeypatch):
+    api.fault = lambda handler, *_: handler.refuse(500, 'clear \x1b[2J the screen ' * 9) or True
+    (tmp_path / 'kubeconfig').write_text(json.dumps(api.kubeconfig()))
+    monkeypatch.setattr('sys.stdout.isatty', lambda: True)
+    monkeypatch.setenv('COLUMNS', '80')
+    assert main(['doctor', '--kubeconfig', str(tmp_path / 'kubeconfig')]) == 1
+    output = capsys.readouterr().out
+    assert max(map(len, output.splitlines())) <= 80
+    assert ('\x1b[2J' in output, 'FAIL  api' in output, '1 failed' in output) == (False, True, True)
+
+
+def service():
+    return manifest('v1', 'Service', SERVICE, HOME, LABELS, spec={'ports': [{'name': 'https', 'port': 8443}]})
+
+
+def pods(ready=True):
+    endpoints = [{'addresses': ['192.0.2.1'], 'conditions': {'ready': ready}}]  # only stored, never contacted
+    labels = {'kubernetes.io/service-name': SERVICE}
+    return manifest('discovery.k8s.io/v1', 'EndpointSlice', 'a', HOME, labels, addressType='IPv4', endpoints=endpoints)
+
+
+def monitor(port='https', **labels):
+    spec = {'selector': {'matchLabels': LABELS | labels}, 'endpoints': [{'port': port}]}
+    return manifest('monitoring.coreos.com/v1', 'ServiceMonitor', 'kueue-metrics', HOME, spec=spec)
+
+
+def lease(age=0):
+    renewed = datetime.fromtimestamp(time.time() - age, UTC).strftime('%Y-%m-%dT%H:%M:%S.%fZ')
+    spec = {'holderIdentity': 'kueue-abc_1234', 'leaseDurationSeconds': 3000, 'renewTime': renewed}
+    return manifest('coordination.k8s.io/v1', 'Lease', LEASE, HOME, spec=spec)
+
+
+def policy(name, *ingress):
+    return manifest('networking.k8s.io/v1', 'NetworkPolicy', name, HOME, spec={'ingress': list(ingress)})
+
+
+def sound():
+    monitoring = {'namespaceSelector': {'matchLabels': {'openshift.io/cluster-monitoring': 'true'}}}
+    return [
+        *map(namespace, (HOME, 'datadog')),
+        *(namespace(name, 'true') for name in ('team', 'other')),
+        manifest('v1', 'ServiceAccount', 'datadog-cluster-checks', 'datadog'),
+        *(queue('team', 'default'), kueue(2), service(), pods(), monitor(), lease()),
+        policy('kueue-deny-all'),
+        policy('kueue-allow-metrics', {'from': [monitoring], 'ports': [{'port': 8443}]}),
+        policy('kueue-allow-visibility', {'ports': [{'port': 'visibility'}]}),
+        *manifests('openshift/network-policy.yaml'),
+        *manifests('rbac-full.yaml'),
+    ]
+
+
+@pytest.fixture(scope='module')
+def site(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp('cluster')) as cluster:
+        cluster.install_kueue_crds()
+        cluster.operator_crd = install_crd(cluster, OPERATOR, 'Kueue')
+        install_crd(cluster, 'monitoring.coreos.com', 'ServiceMonitor', 'Namespaced')
+        yield cluster
+
+
+@pytest.fixture
+def examine(site, doctor):
+    """On Red Hat's build, made sound anew. This control plane has no visibility API, which is always the last word."""
+    site.apply(*sound())
+
+    def run(*flags, token=None, **files):
+        problems = doctor(*flags, kubeconfig=site.kubeconfig(token), **files)
+        if problems and problems[-1]['link'] == 'visibility':
+            assert 'VisibilityOnDemand' in problems.pop()['fix']
+        return problems
+
+    return run
+
+
+@pytest.mark.servers
+class TestOnARealApiServer:
+    def test_a_sound_cluster_passes_each_link(self, examine, doctor):
+        assert examine('--service-account', 'datadog/datadog-cluster-checks') == []
+        passed = {found['link']: found['detail'] for found in doctor.findings if found['result'] == 'pass'}
+        assert set(passed) == {'operator', 'api', 'access', 'opt-in', 'service', 'monitor', 'network', 'lease'}
+        assert passed['service'].endswith(f'https://{SERVICE}.{HOME}.svc:8443/metrics')
+        assert passed['opt-in'].endswith('default queue: team.')
+
+    @pytest.mark.parametrize(
+        ('fault', 'link', 'result', 'fix'),
+        [
+            (pods(ready=False), 'service', 'fail', f'kubectl -n {HOME} get pods'),
+            (monitor('metrics'), 'monitor', 'warn', 'Set its port to https'),
+            (monitor(stale='label'), 'monitor', 'warn', 'selector'),
+            (lease(age=4000), 'lease', 'fail', "check Kueue's pods"),
+            (kueue(1), 'operator', 'warn', 'oc describe'),
+            (kueue(0), 'operator', 'fail', 'oc describe'),
+            (kueue(None, condition('Available', False, 'MissingDependency')), 'operator', 'fail', 'cert-manager'),
+            (namespace('team'), 'opt-in', 'warn', 'namespace team kueue.openshift.io/managed=true'),
+        ],
+    )
+    def test_a_wrong_object(self, site, examine, fault, link, result, fix):
+        site.apply(fault)
+        only(examine(), link, result, fix)
+
+    @pytest.mark.parametrize(
+        ('missing', 'link', 'result', 'fix'),
+        [
+            (service(), 'service', 'fail', 'ServiceMonitor CRD'),
+            (policy('kueue-check'), 'network', 'warn', 'assets/deploy/openshift/network-policy.yaml'),
+            (kueue(), 'operator', 'warn', 'Create that resource'),
+        ],
+    )
+    def test_a_missing_object(self, site, examine, missing, link, result, fix):
+        site.delete(missing)
+        only(examine(), link, result, fix)
+
+    def test_a_missing_service_is_no_failure_when_the_metrics_can_be_read(self, site, examine, api):
+        site.delete(service())
+        only(examine('--endpoint', f'{api.url}/0/metrics'), 'service', 'warn', 'ServiceMonitor CRD')
+
+    @pytest.mark.parametrize('by', ['review', 'trying'])
+    @pytest.mark.parametrize('denied', ['watch', 'localqueues', 'clusterqueues', 'kueues', 'namespaces', 'workloads'])
+    def test_each_permission_is_named(self, site, examine, by, denied):
+        role = manifests('rbac-full.yaml')[0]
+        for rule in role['rules']:
+            for key in rule.keys() & {'verbs', 'resources'}:
+                rule[key] = ['other' if word == denied else word for word in rule[key]]
+        site.apply(role)
+        token = site.token('datadog', 'datadog-cluster-checks') if by == 'trying' else None
+        problems = examine(token=token) if token else examine('--service-account', 'datadog/datadog-cluster-checks')
+        if denied == 'workloads':
+            assert problems.pop()['detail'].startswith('May not watch')
+        assert denied in only(problems, 'access', 'fail' if denied == 'workloads' else 'warn', 'rbac-full.yaml')
+
+    def test_the_one_forbidden_namespace_is_named(self, site, examine, api):
+        site.delete(*manifests('rbac-full.yaml'))
+        role = [
+            raw | {'metadata': raw['metadata'] | {'namespace': 'team'}} for raw in manifests('rbac-namespaced.yaml')
+        ]
+        instance = {'openmetrics_endpoint': f'{api.url}/0/metrics', 'workload_events_namespaces': ['team', 'other']}
+        with planted(site, *role):
+            found = examine('--service-account', 'datadog/datadog-cluster-checks', config={'instances': [instance]})
+        assert 'list workloads in other,' in only(found[:1], 'access', 'fail', 'rbac-namespaced.yaml')
+
+    def test_only_an_administrator_may_ask_about_an_account(self, site, examine):
+        token = site.token('datadog', 'datadog-cluster-checks')
+        only(examine('--service-account', 'datadog/datadog', token=token), 'api', 'fail', 'administrator')
+
+    def test_a_wrong_token(self, examine):
+        only(examine(token=TOKEN), 'api', 'fail', 'wrong or has expired')
+
+    def test_nothing_is_said_of_red_hats_build_elsewhere(self, site, examine, doctor):
+        site.delete(site.operator_crd)
+        try:
+            eventually(lambda: not served_versions(site.client, OPERATOR))
+            assert examine() == []
+            assert {found['link'] for found in doctor.findings} & {'operator', 'opt-in', 'network'} == set()
+        finally:
+            eventually(lambda: not site._try(site.path(site.operator_crd)))
+            install_crd(site, OPERATOR, 'Kueue')
