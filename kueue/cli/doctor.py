@@ -56,10 +56,12 @@ def main(args: argparse.Namespace) -> int:
         for number, walk in enumerate(walks, 1):
             if len(walks) > 1 and not args.json:
                 page.heading(f'Instance {number}')
+            last_fix = ''
             for finding in walk:
                 rows.append({'instance': number, **finding._asdict()})
                 if not args.json:
-                    _show(page, finding)
+                    _show(page, finding._replace(fix='The same.') if finding.fix == last_fix != '' else finding)
+                last_fix = finding.fix
     totals = Counter(row['result'] for row in rows)
     if args.json:
         print_json({'ok': not totals['fail'], 'findings': rows})

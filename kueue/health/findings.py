@@ -28,7 +28,9 @@ def attempt(link: str, test: Callable[[], Iterable[Finding]]) -> Iterator[Findin
     except Exception as error:
         problem = as_problem(error)
         if isinstance(error, ApiError) and error.code == 403:
-            yield Finding(link, 'skip', f'Not allowed to look: {error.status.get("message") or problem.cause}')
+            yield Finding(
+                link, 'skip', f'These credentials may not read {error.status.get("details", {}).get("kind", "it")}.'
+            )
         else:
             yield from_problem(link, 'warn', problem)
 

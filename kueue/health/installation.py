@@ -65,11 +65,10 @@ def _endpoints(client: Client, service: Json, broken: Result) -> Iterator[Findin
         if endpoint.get('conditions', {}).get('ready') is not False
     }
     if ready:
-        url = f'https://{name}.{namespace}.svc:{service["spec"]["ports"][0]["port"]}/metrics'
-        yield Finding('service', 'pass', f'Ready pods: {len(ready)}, behind {url}')
+        yield Finding('service', 'pass', f'Ready pods behind {name} in {namespace}: {len(ready)}.')
     else:
         fix = f"Check Kueue's pods, and that the Service selects them: kubectl -n {namespace} get pods --show-labels"
-        yield Finding('service', broken, f'The Service {namespace}/{name} has no ready pod.', fix)
+        yield Finding('service', broken, f'The Service {name} in {namespace} has no ready pod.', fix)
 
 
 def _monitors(client: Client, service: Json) -> Iterator[Finding]:

@@ -17,6 +17,7 @@ from ..health.red_hat import OPERATOR, condition, install_crd, kueue, manifest, 
 from ..scrape.conftest import endpoint, tls_endpoint  # noqa: F401
 from ..scrape.mock import closed_port
 from ..scrape.pages import pending
+from ..servers.certificates import write_certificates
 from ..servers.cluster import Cluster
 
 HOME, SERVICE = 'openshift-kueue-operator', 'kueue-controller-manager-metrics-service'
@@ -94,6 +95,16 @@ def test_a_timeout_points_to_the_network_policy(scrape):
 def test_an_unverifiable_certificate_until_the_user_opts_out(scrape):
     only(scrape(tls_ca_cert=None), 'tls', 'fail', 'cert-manager')
     assert scrape('--insecure', tls_ca_cert=None) == []
+
+
+def test_a_ca_file_that_is_missing_empty_or_outdated(scrape, tmp_path):
+    (other := tmp_path / 'other').mkdir()
+    ca = other / 'ca.crt'
+    assert 'No such file' in only(scrape(tls_ca_cert=str(ca)), 'tls', 'fail', 'kueue-check-ca')
+    ca.touch()
+    assert 'holds no certificate' in only(scrape(tls_ca_cert=str(ca)), 'tls', 'fail', 'as PEM')
+    write_certificates(other)
+    only(scrape(tls_ca_cert=str(ca)), 'tls', 'fail', f'copy its CA to {ca} again')
 
 
 def test_a_token_over_plain_http(scrape, endpoint):  # noqa: F811
@@ -218,7 +229,7 @@ class TestOnARealApiServer:
         assert examine('--service-account', 'datadog/datadog-cluster-checks') == []
         passed = {found['link']: found['detail'] for found in doctor.findings if found['result'] == 'pass'}
         assert set(passed) == {'operator', 'api', 'access', 'opt-in', 'service', 'monitor', 'network', 'lease'}
-        assert passed['service'].endswith(f'https://{SERVICE}.{HOME}.svc:8443/metrics')
+        assert passed['service'].endswith(f'{SERVICE} in {HOME}: 1.')
         assert passed['opt-in'].endswith('default queue: team.')
 
     @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ def install_crd(cluster, group, kind, scope='Cluster'):
     cluster.apply(crd)
 
     def has_it():
-        listed = served_versions(cluster.client, group) and cluster.client.get(f'/apis/{group}/v1')['resources']
+        listed = served_versions(cluster.client, group) and cluster._try(f'/apis/{group}/v1').get('resources', ())
         return any(resource['name'] == plural for resource in listed)
 
     wait_until(has_it, f'the CRD of {kind}')

@@ -55,7 +55,7 @@ POD_TOKEN = '/var/run/secrets/kubernetes.io/serviceaccount/token'  # only a name
         (False, POD_TOKEN, None, 'warn'),
         (False, '/other', SimpleNamespace(reader={'path': POD_TOKEN}), 'warn'),
         (False, '/etc/kueue-check/token/token', None, 'pass'),
-        ('/ca.crt', POD_TOKEN, None, 'pass'),
+        (True, POD_TOKEN, None, 'pass'),
     ],
 )
 def test_the_agents_own_token_must_not_go_to_an_unverified_peer(verify, path, auth_token, result):
