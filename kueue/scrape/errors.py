@@ -90,8 +90,6 @@ def failed(where: str, error: Exception) -> ScrapeProblem:
         return _tls_failed(where, root, detail)
     if isinstance(error, exceptions.ChunkedEncodingError | exceptions.ContentDecodingError):
         return cut_short(where)
-    if type(error).__name__ == 'ResponseLineTooLongError':  # from newer base packages only
-        return not_kueue(where, 'a line of many megabytes')
     if isinstance(error, exceptions.ProxyError):
         remedy = "Set skip_proxy: true, or add Kueue to the Agent's no_proxy list."
         return ScrapeProblem('connect', f'Cannot reach {where} through the proxy: {detail}', remedy)
