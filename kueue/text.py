@@ -1,9 +1,11 @@
 """Wording of numbers and of users' text, for events and terminals alike."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 
 _CONTROL = re.compile('[\x00-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069]+')
+_TAG_LIMIT = 200
 _NOT_IN_TAGS = re.compile(r'[^\w\-:./]')
 
 
@@ -14,8 +16,16 @@ def printable(text: str) -> str:
 
 @lru_cache(maxsize=4096)  # which also shares the strings between series
 def tag(key: str, value: object) -> str:
-    """One tag, whatever the value holds, within Datadog's 200 characters."""
-    return f'{key}:{_NOT_IN_TAGS.sub("_", str(value))}'[:200]
+    """One tag, whatever the value holds, within Datadog's limit."""
+    return f'{key}:{_NOT_IN_TAGS.sub("_", str(value))}'[:_TAG_LIMIT]
+
+
+def tags_of(values: Mapping[str, object]) -> tuple[str, ...]:
+    """As tag() for each value that is set. Names from Kubernetes need no cleaning, which one search can tell."""
+    made = [f'{key}:{value}' for key, value in values.items() if value is not None and value != '']
+    if _NOT_IN_TAGS.search(''.join(made)) or max(map(len, made), default=0) > _TAG_LIMIT:
+        return tuple(tag(*each.split(':', 1)) for each in made)
+    return tuple(made)
 
 
 def shorten(text: str, limit: int) -> str:

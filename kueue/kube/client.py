@@ -1,6 +1,8 @@
 """Requests to the API server. Bodies are read raw: the `kubernetes` package's model classes are too slow."""
 
 import contextlib
+import http.client
+import io
 import socket
 import threading
 import time
@@ -194,6 +196,8 @@ class Client:
         connections, lock, client = self._connections, self._lock, weakref.proxy(self)
 
         class Connection(pool_class.ConnectionCls):
+            response_class = _Response
+
             def connect(self) -> None:
                 if not client._closed:
                     super().connect()
@@ -205,13 +209,21 @@ class Client:
         return type(pool_class.__name__, (pool_class,), {'ConnectionCls': Connection})
 
 
+class _Response(http.client.HTTPResponse):
+    """With the default buffer, a burst on a watch costs two system calls for every other event."""
+
+    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
+        super().__init__(sock, *args, **kwargs)
+        self.fp = io.BufferedReader(self.fp.detach(), 1 << 18)
+
+
 def _authorization(configuration: Any) -> dict[str, str]:
     return {auth['key']: auth['value'].strip() for auth in configuration.auth_settings().values() if auth['value']}
 
 
 def _events(response: urllib3.BaseHTTPResponse, path: str) -> Iterator[Json]:
     rest = b''
-    while chunk := response.read1(1 << 16):
+    while chunk := response.read1(1 << 16, decode_content=False):
         *lines, rest = (rest + chunk).split(b'\n')
         for line in filter(None, lines):
             event = orjson.loads(line)

@@ -49,11 +49,20 @@ class Bookmark(NamedTuple):
 
 
 class Feed(Generic[T]):
-    """`locate` returns the collection's path. `decode` returns None for an object that it cannot read."""
+    """`locate` returns the collection's path. `decode` returns None for an object that it cannot read.
+
+    `seed` gets the first list on the feed's thread, unless the feed resumes from a `version`. All else is drained.
+    """
 
     def __init__(
-        self, client: Client, locate: Callable[[], str], decode: Callable[[Json], T | None], version: str = ''
+        self,
+        client: Client,
+        locate: Callable[[], str],
+        decode: Callable[[Json], T | None],
+        seed: Callable[[Listed[T]], None],
+        version: str = '',
     ) -> None:
+        self._seed = None if version else seed
         self._client, self._locate, self._decode, self.version = client, locate, decode, version
         self.mode = 'starting'  # then 'watch', 'list' or 'down'
         self.problem: Problem | None = None
@@ -134,7 +143,8 @@ class Feed(Generic[T]):
                         malformed[uid] = _name(raw)
                     else:
                         changed.append(item)
-        self._unread.append(Listed(version, at, set(listed.values()), changed, malformed))
+        (self._seed or self._unread.append)(Listed(version, at, set(listed.values()), changed, malformed))
+        self._seed = None
         self.version, self._listed, self._failures = version, listed, 0
         will_watch = time.monotonic() >= self._watch_after
         self._live_from = time.monotonic() if will_watch else None

@@ -16,7 +16,7 @@ class Poll(Generic[T]):
     """`value` is the last good result, and `problem` is set while the last attempt has failed."""
 
     def __init__(self, read: Callable[[], T], every: float, clock: Callable[[], float]) -> None:
-        self._read, self._every, self._clock = read, every, clock
+        self._read, self.every, self._clock = read, every, clock
         self.value: T | None = None
         self.problem: Problem | None = None
         self._due = 0.0
@@ -25,9 +25,10 @@ class Poll(Generic[T]):
     def kick(self) -> None:
         """Starts a read if one is due. The thread lives only as long as the read."""
         if self._clock() >= self._due and not (self._thread and self._thread.is_alive()):
-            self._due = self._clock() + self._every - 1  # runs are not exactly an interval apart
-            self._thread = threading.Thread(target=self._run, name='kueue-poll', daemon=True)
-            self._thread.start()
+            self._due = self._clock() + self.every - 1  # runs are not exactly an interval apart
+            thread = threading.Thread(target=self._run, name='kueue-poll', daemon=True)
+            thread.start()
+            self._thread = thread  # only now, since another thread may wait for it
 
     def wait(self, seconds: float) -> None:
         if self._thread:

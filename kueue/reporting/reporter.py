@@ -13,6 +13,7 @@ from ..workloads.handover import Accrued, Handover
 from ..workloads.ledger import transition_counts
 from ..workloads.outbox import Outbox
 from ..workloads.outlook import Outlook
+from ..workloads.queues import Queues
 from ..workloads.series import Rows
 from ..workloads.tracker import Cluster
 from ..workloads.wording import Event, Wording
@@ -23,8 +24,9 @@ from .status import Status
 from .stream import News, Stream
 from .submit import Submitter
 
-LONGEST_WAIT = 2  # seconds; metrics leave only when a run returns, and a slower reply is read by the next one
+LONGEST_WAIT = 3  # seconds; metrics leave only when a run returns, and a slower reply is read by the next one
 QUEUES_SECONDS = 60
+MANY_QUEUES = 200  # beyond this they are read a third as often
 _UNKNOWN_ROLE = Problem(
     "Workload events are on hold: without /metrics, this instance cannot tell whether its replica is Kueue's leader",
     'Fix the metrics endpoint, or set report_workloads: always if this is the only instance.',
@@ -57,15 +59,16 @@ class Reporter:
             return
         for stream in self.streams:
             stream.feed.kick()
+        self._queues.kick()
         if self._session.value is None:
             self._session.kick()
-        self._queues.kick()
-        deadline = time.perf_counter() + min(LONGEST_WAIT, self._settings.interval / 4)
+        deadline = time.perf_counter() + min(LONGEST_WAIT, self._settings.interval / 5)
         self._session.wait(deadline - time.perf_counter())
         for stream in self.streams:
             stream.feed.wait(deadline - time.perf_counter())
         self._queues.wait(deadline - time.perf_counter())
         self.cluster.queues = self._queues.value or self.cluster.queues
+        self._queues.every = QUEUES_SECONDS * (3 if len(self.cluster.queues.cluster_queues) > MANY_QUEUES else 1)
         if self._queues.problem:
             self._check.log.debug('Carrying on without ClusterQueues and LocalQueues: %s', self._queues.problem)
         self._scraped_after = self._client.now()
@@ -90,7 +93,8 @@ class Reporter:
         gauges = self._hold(session, news, now)
 
         events: list[Event] = []
-        counts, lost = Rows(), 0
+        counts: list[Rows] = []
+        lost = 0
         if self.reports and not first_run:
             events, counts, lost = self._handover.release(self._scraped_after)
         elif page_is_leaders is False and not self.reports:
@@ -110,8 +114,7 @@ class Reporter:
         for event in events:
             self._submitter.event(event)
         if self.reports:
-            self._add_live_gauges(gauges, now)
-            self._submitter.gauges(gauges)
+            self._submitter.gauges(gauges + self._live_gauges(now))
             self._submitter.counts(counts)
             if self._settings.events:
                 self._status.backlog(len(self._outbox.waiting), lost + dropped)
@@ -124,19 +127,23 @@ class Reporter:
             session.checkpoint.cancel(time.time())
 
     def _open(self) -> Session:
-        session = Session(self._check, self._client, self.cluster, self._settings)
+        session = Session(self._check, self._client, self.cluster, self._first_queues, self._settings)
         self.streams = session.streams
         for stream in self.streams:
             if not self._cancelled:
                 stream.feed.start()
         return session
 
-    def _hold(self, session: Session, news: News, now: float) -> Rows:
+    def _first_queues(self) -> Queues:
+        self._queues.wait(LONGEST_WAIT)
+        return self._queues.value or Queues()
+
+    def _hold(self, session: Session, news: News, now: float) -> list[Rows]:
         """Everything goes through the handover, which the reporting instance then empties. Returns the gauges."""
         settings, wording = self._settings, Wording(self._settings.suffixes, session.find)
         events, session.unsent = session.unsent, []
         accrued: list[Accrued] = []
-        gauges = Rows()
+        gauges = []
         for transition in news.transitions:
             workload = transition.workload
             cluster_queue = transition.cluster_queue or self.cluster.route(workload.namespace, workload.queue)
@@ -151,16 +158,16 @@ class Reporter:
                 if settings.metrics:
                     accrued.append(Accrued(since, stream.current_until, time_counts))
                     if not stream.problem:
-                        gauges.extend(levels)
+                        gauges.append(levels)
         self._handover.note_writes(news.status_writes)
         self._handover.hold(events, accrued, now)
         self._outlook.tidy({namespace: tracker.ledger for namespace, tracker in session.trackers.items()}, now)
         return gauges
 
-    def _add_live_gauges(self, gauges: Rows, now: float) -> None:
+    def _live_gauges(self, now: float) -> list[Rows]:
         """A feed that is down gives none: a gap in a graph is true, and a frozen number is not."""
         ledgers = [stream.tracker.ledger for stream in self.streams if stream.tracker and not stream.problem]
-        if self._settings.metrics and ledgers:
-            gauges.extend(self._outlook.rows(ledgers, now, quotas_are_current=not self._queues.problem))
-            for ledger in ledgers:
-                gauges.extend(ledger.longest_waits(now))
+        if not (self._settings.metrics and ledgers):
+            return []
+        outlook = self._outlook.rows(ledgers, now, quotas_are_current=not self._queues.problem)
+        return [outlook, *(ledger.longest_waits(now) for ledger in ledgers)]

@@ -1,6 +1,7 @@
 """The streams of one instance and their checkpoint. Opening needs credentials, so it happens off the Agent's worker."""
 
 import time
+from collections.abc import Callable
 from typing import NamedTuple
 
 from datadog_checks.base import AgentCheck
@@ -10,6 +11,7 @@ from ..problem import Problem
 from ..workloads.checkpoint import MAX_AGE, MAX_AGE_OF_CLUSTER_CHECK, Checkpoint, Place, owner_id
 from ..workloads.journal import Unreadable
 from ..workloads.outbox import Outbox
+from ..workloads.queues import Queues
 from ..workloads.record import Workload
 from ..workloads.tracker import Cluster, Tracker
 from ..workloads.wording import Event
@@ -31,7 +33,9 @@ class _Cache(NamedTuple):
 
 
 class Session:
-    def __init__(self, check: AgentCheck, client: Client, cluster: Cluster, settings: Settings) -> None:
+    def __init__(
+        self, check: AgentCheck, client: Client, cluster: Cluster, queues: Callable[[], Queues], settings: Settings
+    ) -> None:
         self._cluster = cluster
         owner = owner_id(client.server, settings.namespaces, settings.name)
         max_age = max(MAX_AGE_OF_CLUSTER_CHECK if settings.cluster_check else MAX_AGE, 4 * settings.interval)
@@ -46,7 +50,7 @@ class Session:
                 f'The checkpoint {error}, so what Workloads did while the check was not running is not announced',
                 "A new one replaces it. If this recurs, check the disk under the Agent's run_path.",
             )
-        self.streams = [Stream(client, cluster, name, places.get(name)) for name in settings.namespaces or ['']]
+        self.streams = [Stream(client, cluster, queues, name, places.get(name)) for name in settings.namespaces or ['']]
 
     @property
     def trackers(self) -> dict[str, Tracker]:

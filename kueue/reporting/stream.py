@@ -1,12 +1,14 @@
 """One feed of Workloads, joined to the tracker that it keeps up to date."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ..kube.client import Client
-from ..kube.feed import MAX_OBJECTS, Changed, Listed, too_many
+from ..kube.feed import MAX_OBJECTS, Changed, Feed, Listed, too_many
 from ..problem import Problem
-from ..sources.workloads import workload_feed
+from ..sources.workloads import readable, workloads_path
 from ..workloads.checkpoint import Place
+from ..workloads.queues import Queues
 from ..workloads.record import Workload
 from ..workloads.tracker import Cluster, Tracker
 from ..workloads.transitions import Transition
@@ -20,12 +22,15 @@ class News(NamedTuple):
 
 
 class Stream:
-    """`namespace` is '' for all of them."""
+    """`namespace` is '' for all of them. `queues` may block until they have first been read."""
 
-    def __init__(self, client: Client, cluster: Cluster, namespace: str, resumed: Place | None) -> None:
-        self.namespace, self._cluster = namespace, cluster
+    def __init__(
+        self, client: Client, cluster: Cluster, queues: Callable[[], Queues], namespace: str, resumed: Place | None
+    ) -> None:
+        self.namespace, self._cluster, self._queues = namespace, cluster, queues
         self.tracker, self.version = resumed.tracker if resumed else None, resumed.version if resumed else ''
-        self.feed = workload_feed(client, namespace, self.version)
+        self.feed = Feed(client, lambda: workloads_path(client, namespace), readable, self._seed, self.version)
+        self._seeded: tuple[Tracker, str, News] | None = None
         self.current_until = self.tracker.ledger.horizon if self.tracker else 0.0
 
     @property
@@ -35,7 +40,13 @@ class Stream:
     def read(self, now: float, news: News) -> None:
         """Applies what has arrived, and adds to `news`."""
         live = self.feed.live and not self._full()
-        for message in self.feed.drain():
+        messages = list(self.feed.drain())  # first, so that the seeding that came before them is seen too
+        if self._seeded:
+            (self.tracker, self.version, first), self._seeded = self._seeded, None
+            self._cluster.adopt(self.tracker)
+            news.status_writes.update(first.status_writes)
+            news.malformed.extend(first.malformed)
+        for message in messages:
             if isinstance(message, Changed):
                 self._changed(message, news)
             elif isinstance(message, Listed):
@@ -49,7 +60,7 @@ class Stream:
 
     def _changed(self, message: Changed[Workload], news: News) -> None:
         tracker, workload = self.tracker, message.item
-        assert tracker  # a feed starts with a list, unless it resumes
+        assert tracker
         if workload:
             news.status_writes.add(workload.status_written)
         else:
@@ -62,14 +73,21 @@ class Stream:
             news.transitions.extend(tracker.change(workload, message.at))
 
     def _listed(self, message: Listed[Workload], news: News) -> None:
-        first = self.tracker is None
-        if self.tracker:
-            news.transitions.extend(self.tracker.relist(message.changed, message.uids, message.at))
-            news.lists.append(message.at)
-        else:
-            self.tracker = Tracker(self._cluster, message.at)
-            self.tracker.seed(message.changed)
-        for uid in message.malformed:
-            self.tracker.unreadable(uid, from_the_start=first)
-        news.malformed.extend(message.malformed.values())
-        news.status_writes.update(workload.status_written for workload in message.changed)
+        assert self.tracker
+        news.transitions.extend(self.tracker.relist(message.changed, message.uids, message.at))
+        news.lists.append(message.at)
+        _note_list(message, self.tracker, news, first=False)
+
+    def _seed(self, message: Listed[Workload]) -> None:
+        """On the feed's thread, since a large list takes seconds; so nothing that a run uses is written to."""
+        tracker, news = Tracker(Cluster(self._queues()), message.at), News([], set(), [], [])
+        tracker.seed(message.changed)
+        _note_list(message, tracker, news, first=True)
+        self._seeded = tracker, message.version, news
+
+
+def _note_list(message: Listed[Workload], tracker: Tracker, news: News, first: bool) -> None:
+    for uid in message.malformed:
+        tracker.unreadable(uid, from_the_start=first)
+    news.malformed.extend(message.malformed.values())
+    news.status_writes.update(workload.status_written for workload in message.changed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from datadog_checks.base import AgentCheck
@@ -40,11 +41,11 @@ class Submitter:
         ):
             self._epoch, self._where_tags, self._entities, self._routes = self._epoch + 1, {}, {}, {}
 
-    def gauges(self, rows: Rows) -> None:
-        self._send(aggregator.GAUGE, self._check.gauge, rows)
+    def gauges(self, batches: list[Rows]) -> None:
+        self._send(aggregator.GAUGE, self._check.gauge, batches)
 
-    def counts(self, rows: Rows) -> None:
-        self._send(aggregator.COUNT, self._check.count, rows)
+    def counts(self, batches: list[Rows]) -> None:
+        self._send(aggregator.COUNT, self._check.count, batches)
 
     def event(self, event: Event) -> None:
         added = tagging.entity_tags(tagging.workload_entity(event.namespace, event.name))
@@ -61,19 +62,20 @@ class Submitter:
             }
         )
 
-    def _send(self, kind: int, through_base: Any, rows: Rows) -> None:
+    def _send(self, kind: int, through_base: Any, batches: list[Rows]) -> None:
         check, submit, current = self._check, aggregator.submit_metric, self._epoch
         check_id, limited = check.check_id, check.metric_limiter
-        for series, value in rows:
-            epoch, name, tags = series.memo
-            if epoch != current:
-                epoch, name, tags = series.memo = self._prepare(series)
-            if name and limited:  # only the base class counts toward max_returned_metrics
-                through_base(name, value, tags=tags, raw=True)
-            elif name:
-                submit(check, check_id, kind, name, value, tags, '', False)
+        for series, value in chain.from_iterable(batches):
+            if series.sent_epoch != current:
+                self._prepare(series)
+            if not series.sent_name:
+                continue
+            if limited:  # only the base class counts toward max_returned_metrics
+                through_base(series.sent_name, value, tags=series.sent_tags, raw=True)
+            else:
+                submit(check, check_id, kind, series.sent_name, value, series.sent_tags, '', False)
 
-    def _prepare(self, series: Series) -> tuple[int, str, tuple[str, ...]]:
+    def _prepare(self, series: Series) -> None:
         namespace, queue, cluster_queue = series.namespace, series.queue, series.cluster_queue
         if queue and not cluster_queue:
             cluster_queue = self._routes[namespace, queue] = self._cluster.route(namespace, queue)
@@ -81,7 +83,8 @@ class Submitter:
         tags = (self._where_tags.get(where) or self._locate(where)) + series.tags
         if series.resource:
             tags += (tag('resource', series.resource),)
-        return self._epoch, self._name(series.metric, series.resource), tags
+        series.sent_epoch, series.sent_tags = self._epoch, tags
+        series.sent_name = self._name(series.metric, series.resource)
 
     def _full_name(self, metric: str, resource: str) -> str:
         """Empty if metric_patterns leaves it out."""

@@ -2,7 +2,6 @@
 
 from ..kube.client import Client, Json, path_of
 from ..kube.discovery import kueue_version
-from ..kube.feed import Feed
 from ..workloads.decode import MALFORMED, decode
 from ..workloads.record import Workload
 
@@ -16,7 +15,3 @@ def readable(raw: Json) -> Workload | None:
         return decode(raw)
     except MALFORMED:
         return None
-
-
-def workload_feed(client: Client, namespace: str = '', version: str = '') -> Feed[Workload]:
-    return Feed(client, lambda: workloads_path(client, namespace), readable, version)

@@ -57,6 +57,12 @@ class Forecast:
         if length and cluster_queue and not job.parent and job.finish_reason != 'WorkloadSliceReplaced':
             self.add(cluster_queue, end, length, job.priority or 0, job.amounts)
 
+    def merge(self, other: 'Forecast') -> None:
+        for cluster_queue, history in other._histories.items():
+            if self._histories.setdefault(cluster_queue, history) is not history:
+                for end, start, kind in history.runs:
+                    self.add(cluster_queue, end, end - start, *kind)
+
     def export(self) -> dict[str, list[Run]]:
         return {cluster_queue: history.runs for cluster_queue, history in self._histories.items()}
 

@@ -63,7 +63,7 @@ class Handover:
         while self._counts and self._counts[0][0] < now - LONGEST_FAILOVER:
             self._counts.popleft()
 
-    def release(self, now: float) -> tuple[list[Event], Rows, int]:
+    def release(self, now: float) -> tuple[list[Event], list[Rows], int]:
         """What nobody else has reported, and how many events there was no room for."""
         events_from = counts_from = 0.0
         if self._followed_at is not None:
@@ -72,12 +72,12 @@ class Handover:
                 self._counts_cutoff(self._followed_at, now),
             )
         events = [event for due, event in self._events if due >= events_from]
-        rows = Rows()
+        rows = []
         for _, (start, end, held) in self._counts:
             if start > counts_from:
-                rows.extend(held)
+                rows.append(held)
             elif end > counts_from:
-                rows.extend(held, share=(end - counts_from) / (end - start))
+                rows.append(held.scaled((end - counts_from) / (end - start)))
         overflow = self._overflow
         self._events.clear()
         self._counts.clear()

@@ -1,25 +1,19 @@
-"""Running totals of who holds and who waits, and their integral over time. Cost follows changes, not Workloads."""
+"""Who holds and who waits, and for how long. Cost follows changes, not Workloads."""
 
 from collections.abc import Iterator
 from sys import intern
 
 from ..text import tag
+from .causes import CAUSES
 from .record import Workload
 from .series import Rows, Series
+from .totals import Totals
 from .transitions import Transition, released_at
 
 KEEP_EMPTY_SECONDS = 3600
-
-
-class _Total:
-    """Thousandths now, and how far `billed` x elapsed time would be off, given when each change happened."""
-
-    __slots__ = ('amount', 'billed', 'correction', 'count', 'gauge')
-
-    def __init__(self, gauge: Series, count: Series | None) -> None:
-        self.gauge, self.count = gauge, count
-        self.amount = self.billed = 0
-        self.correction = 0.0
+_STATE_TAGS = {cause: (f'kueue_wait_cause:{cause}',) for cause in CAUSES} | {
+    phase: (f'kueue_phase:{phase}',) for phase in ('reserved', 'starting', 'running', 'admitted')
+}
 
 
 class Line:
@@ -57,8 +51,7 @@ class Ledger:
     def __init__(self, start: float, horizon: float) -> None:
         self.start, self.horizon = start, horizon
         self.lines: dict[tuple[str, ...], Line] = {}
-        self._totals: dict[tuple[str, ...], _Total] = {}
-        self._lowered: set[tuple[str, ...]] = set()  # totals that may have fallen to 0
+        self._totals = Totals(_series)
 
     def enter(self, workload: Workload) -> None:
         """A job that has been as it is since before the horizon."""
@@ -82,25 +75,9 @@ class Ledger:
         line.last_used = when
 
     def settle(self, until: float) -> tuple[Rows, Rows]:
-        """The gauges, and the resource-seconds since the last call. A gauge that has fallen to 0 says so once."""
+        """The gauges, and the resource-seconds since the last call."""
         elapsed, self.horizon = until - self.horizon, until
-        gauges, counts = Rows(), Rows()
-        gauged, levels, counted, times = gauges.series, gauges.values, counts.series, counts.values
-        for total in self._totals.values():
-            gauged.append(total.gauge)
-            levels.append(total.amount / 1000)
-            accrued = total.billed * elapsed + total.correction
-            if accrued > 0 and total.count:
-                counted.append(total.count)
-                times.append(accrued / 1000)
-                total.correction = 0
-            else:  # news that came late is paid off by later time: a count is never negative
-                total.correction = accrued
-        for key in self._lowered:
-            if not self._totals[key].amount:
-                del self._totals[key]
-        self._lowered.clear()
-        return gauges, counts
+        return self._totals.settle(elapsed)
 
     def drop_idle_lines(self, now: float) -> None:
         for key, line in list(self.lines.items()):
@@ -119,31 +96,23 @@ class Ledger:
 
     def _add(self, workload: Workload, sign: int, after_horizon: float) -> None:
         namespace, queue, cause, phase = workload.namespace, workload.queue, workload.cause, workload.phase
-        changes = []
+        add, billed = self._totals.add, workload.billed
         if cause:
-            changes.append((('waiting', namespace, queue, '', cause, '', ''), 1000))
-            changes += [(('waiting', namespace, queue, '', cause, r, f), n) for r, f, n in workload.amounts]
-        if phase:
-            cluster_queue = workload.cluster_queue
-            changes += [(('held', namespace, queue, cluster_queue, phase, r, f), n) for r, f, n in workload.amounts]
-        for key, amount in changes:
-            total = self._totals.get(key) or self._totals.setdefault(key, _new_total(*key))
-            total.amount += sign * amount
-            if total.count and workload.billed:
-                total.billed += sign * amount
-                total.correction -= sign * amount * after_horizon
-            if not total.amount:
-                self._lowered.add(key)
+            add(('waiting', namespace, queue, '', cause, '', ''), sign * 1000, False, 0)
+        for kind, cluster_queue, state in (('waiting', '', cause), ('held', workload.cluster_queue, phase)):
+            for resource, flavor, amount in workload.amounts if state else ():
+                key = kind, namespace, queue, cluster_queue, state, resource, flavor
+                add(key, sign * amount, billed, after_horizon)
 
 
-def _new_total(
+def _series(
     kind: str, namespace: str, queue: str, cluster_queue: str, state: str, resource: str, flavor: str
-) -> _Total:
-    tags = (tag('kueue_phase' if kind == 'held' else 'kueue_wait_cause', state),)
-    where = namespace, queue, cluster_queue, tags, resource, flavor
+) -> tuple[Series, Series]:
+    where = namespace, queue, cluster_queue, _STATE_TAGS[state], resource, flavor
     if not resource:
-        return _Total(Series('workload.waiting', *where), None)
-    return _Total(Series(intern(f'workload.{kind}_resources'), *where), Series(intern(f'workload.{kind}_time'), *where))
+        jobs = Series('workload.waiting', *where)
+        return jobs, jobs  # never billed, so the second is never sent
+    return Series(intern(f'workload.{kind}_resources'), *where), Series(intern(f'workload.{kind}_time'), *where)
 
 
 def transition_counts(transition: Transition, cluster_queue: str) -> Rows:

@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 
 from .causes import QUEUED
-from .estimate import Estimate
 from .ledger import Ledger
 from .record import Workload
 from .series import Rows, Series
 from .tracker import Cluster
 
-# Up to this many waiting jobs the outlook is worked out on every run, and beyond it at these intervals.
+# Up to this many waiting jobs the outlook is worked out on every run, and beyond it at this interval.
 SMALL_BACKLOG = 500
-REFRESH_SECONDS = 60
-ESTIMATE_SECONDS = 240
+REFRESH_SECONDS = 180
+TIDY_SECONDS = 60
 
 Members = tuple[list[Workload], list[Workload]]
 _Values = Iterator[tuple[tuple[str, ...], float]]
@@ -36,15 +35,12 @@ class Outlook:
         self._cluster, self._clock = cluster, clock
         self._rows = Rows()
         self._series: dict[tuple[str, ...], Series] = {}  # kept, with the tags that the edge has given them
-        self._estimates: dict[str, Estimate | None] = {}
-        self._rows_due = self._estimates_due = self._tidy_due = 0.0
+        self._rows_due = self._tidy_due = 0.0
 
     def rows(self, ledgers: list[Ledger], now: float, quotas_are_current: bool) -> Rows:
         clock = self._clock()
         small = sum([len(line.waiting) for ledger in ledgers for line in ledger.lines.values()]) <= SMALL_BACKLOG
         if small or clock >= self._rows_due:
-            if small or clock >= self._estimates_due:
-                self._estimates, self._estimates_due = {}, clock + ESTIMATE_SECONDS - 1
             members = by_cluster_queue(self._cluster, ledgers)
             known, self._series, self._rows = self._series, {}, Rows()
             for key, value in chain(self._waits(members, now), self._room(members) if quotas_are_current else ()):
@@ -54,14 +50,11 @@ class Outlook:
         return self._rows
 
     def _waits(self, members: dict[str, Members], now: float) -> _Values:
+        queues, last = self._cluster.queues.cluster_queues, self._cluster.forecast.last
         for name, (waiting, holding) in members.items():
-            if name and waiting:
-                if name not in self._estimates:
-                    queue = self._cluster.queues.cluster_queues.get(name)
-                    self._estimates[name] = self._cluster.forecast.last(name, waiting, holding, queue, now)
-                if wait := self._estimates[name]:
-                    yield ('estimated_wait.seconds', name, '', '', 'bound:low'), wait.low
-                    yield ('estimated_wait.seconds', name, '', '', 'bound:high'), wait.high
+            if name and waiting and (wait := last(name, waiting, holding, queues.get(name), now)):
+                yield ('estimated_wait.seconds', name, '', '', 'bound:low'), wait.low
+                yield ('estimated_wait.seconds', name, '', '', 'bound:high'), wait.high
 
     def _room(self, members: dict[str, Members]) -> _Values:
         queues = self._cluster.queues
@@ -84,7 +77,7 @@ class Outlook:
         """Keeps a line for each LocalQueue that exists, and forgets the others once they have long been empty."""
         if now < self._tidy_due or not ledgers:
             return
-        self._tidy_due = now + REFRESH_SECONDS
+        self._tidy_due = now + TIDY_SECONDS
         for namespace, queue in self._cluster.queues.routes:
             if ledger := ledgers.get(namespace) or ledgers.get(''):
                 ledger.line(namespace, queue).last_used = now

@@ -5,10 +5,21 @@ from collections.abc import Iterator
 
 class Series:
     """`metric` is a name in the catalog; with a resource, it gets that resource's suffix. Without a ClusterQueue, a
-    LocalQueue's series gets the one that it leads to. `memo` is the edge's, for what it has worked out from the rest.
+    LocalQueue's series gets the one that it leads to. The edge keeps what it makes of all this in `sent_*`.
     """
 
-    __slots__ = ('cluster_queue', 'flavor', 'memo', 'metric', 'namespace', 'queue', 'resource', 'tags')
+    __slots__ = (
+        'cluster_queue',
+        'flavor',
+        'metric',
+        'namespace',
+        'queue',
+        'resource',
+        'sent_epoch',
+        'sent_name',
+        'sent_tags',
+        'tags',
+    )
 
     def __init__(
         self,
@@ -22,7 +33,7 @@ class Series:
     ) -> None:
         self.metric, self.namespace, self.queue, self.cluster_queue = metric, namespace, queue, cluster_queue
         self.tags, self.resource, self.flavor = tags, resource, flavor
-        self.memo: tuple[int, str, tuple[str, ...]] = (0, '', ())
+        self.sent_epoch, self.sent_name, self.sent_tags = 0, '', tags
 
 
 class Rows:
@@ -41,6 +52,7 @@ class Rows:
         self.series.append(series)
         self.values.append(float(value))
 
-    def extend(self, other: 'Rows', share: float = 1) -> None:
-        self.series += other.series
-        self.values += other.values if share == 1 else [value * share for value in other.values]
+    def scaled(self, share: float) -> 'Rows':
+        rows = Rows()
+        rows.series, rows.values = self.series, [value * share for value in self.values]
+        return rows

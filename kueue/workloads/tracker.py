@@ -23,6 +23,12 @@ class Cluster:
         """The ClusterQueue that a LocalQueue leads to, or '' if unknown."""
         return self.queues.routes.get((namespace, queue)) or self.admitted_to.get((namespace, queue), '')
 
+    def adopt(self, tracker: 'Tracker') -> None:
+        """Takes in a tracker that was seeded apart, with what it learned."""
+        self.admitted_to |= tracker.cluster.admitted_to
+        self.forecast.merge(tracker.cluster.forecast)
+        tracker.cluster = self
+
     def cluster_queue_of(self, job: Job) -> str:
         return job.cluster_queue or self.route(job.workload.namespace, job.workload.queue)
 

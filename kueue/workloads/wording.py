@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..resources import Suffixes
-from ..text import duration, printable, quantity, shorten, tag
+from ..text import duration, printable, quantity, shorten, tags_of
 from .causes import CAUSES, read_flavors
 from .record import Amounts, Workload
 from .transitions import Eviction, Transition
@@ -93,7 +93,7 @@ class Wording:
             workload.uid,
             f'Kueue workload {shorten(subject, TITLE_LIMIT - len(f"Kueue workload  {words}"))} {words}',
             shorten(inert(*lines), TEXT_LIMIT),
-            tuple([tag(key, value) for key, value in tags.items() if value not in (None, '')]),
+            tags_of(tags),
             workload.namespace,
             workload.name,
             workload.queue,
