@@ -5,6 +5,7 @@ usage: python scripts/ddev_stage.py [--sync] [VALIDATION...]     (ddev must be o
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,9 +22,9 @@ VALIDATIONS = [
 def stage(root: Path, folder: Path) -> Path:
     """Links the project into `folder`, so that generated files land in the project. Returns ddev's configuration."""
     check = folder / 'kueue'
-    (check / 'datadog_checks').mkdir(parents=True)
     subprocess.run(['git', 'init', '-q', folder], check=True)
-    (check / 'datadog_checks/kueue').symlink_to(root / 'kueue')
+    # File by file: some validations do not look into a linked directory.
+    shutil.copytree(root / 'kueue', check / 'datadog_checks/kueue', copy_function=os.symlink)
     for name in ('assets', 'metadata.csv', 'manifest.json', 'README.md'):
         (check / name).symlink_to(root / name)
     project = (root / 'pyproject.toml').read_text()
@@ -33,12 +34,13 @@ def stage(root: Path, folder: Path) -> Path:
     return config
 
 
-def validate(root: Path, names: list[str], sync: bool = False) -> list[str]:
+def validate(root: Path, names: list[str], sync: bool = False, quiet: bool = False) -> list[str]:
     """Returns the validations that failed."""
     with tempfile.TemporaryDirectory() as folder:
         env = os.environ | {'DDEV_CONFIG': str(stage(root, Path(folder)))}
         flags = ['--sync'] if sync else []
-        return [n for n in names if subprocess.run(['ddev', 'validate', n, *flags, 'kueue'], env=env).returncode]
+        commands = {name: ['ddev', 'validate', name, *flags, 'kueue'] for name in names}
+        return [name for name in names if subprocess.run(commands[name], env=env, capture_output=quiet).returncode]
 
 
 if __name__ == '__main__':

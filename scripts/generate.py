@@ -27,9 +27,10 @@ SECTIONS = {
 INTRODUCTION = """\
 # Metrics
 
-`scripts/generate.py` writes this page from `kueue/catalog`. The first section comes from the Kubernetes API, the rest
-from Kueue's `/metrics` page, as [scraping.md](scraping.md) describes. Tags are those of the newest Kueue; an older
-release lacks some tags and some metrics.
+`scripts/generate.py` writes this page from `kueue/catalog`. The check works out the first section itself, mostly
+from the Kubernetes API: see [workload-metrics.md](workload-metrics.md). The rest is from Kueue's `/metrics` page, as
+[scraping.md](scraping.md) describes. Tags are those of the newest Kueue; an older release
+lacks some tags and some metrics.
 
 | Notation | Sent as |
 |---|---|
