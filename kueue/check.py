@@ -12,7 +12,7 @@ from .config_models import ConfigMixin
 from .health.diagnose import ApiWalk, tell_agent
 from .health.endpoint import NO_RESOURCE_METRICS, check_endpoint
 from .health.operator_report import OperatorReport
-from .health.processes import Processes
+from .health.processes import START_FAMILY, Processes, is_first_to_count
 from .health.streaks import Streaks
 from .kube import credentials
 from .kube.client import Client
@@ -73,9 +73,10 @@ class KueueCheck(OpenMetricsBaseCheckV2, ConfigMixin):
                 reporter.finish(scraper.page.leader if scraper.page else None)
             if operator:
                 operator.finish()
-        if page := scraper.page:
+        page = scraper.page
+        if page and page.started and scraper.collects(START_FAMILY):  # else a shard has left the page to another
             for name, count in self._processes.see(page).items():
-                self.count(name, count, scraper.static_tags)
+                self.count(name, int(count and is_first_to_count(self, name, page.started)), scraper.static_tags)
         if page and page.leader and page.has_queues:
             self._streaks.report('resources', None if page.has_resource_metrics else NO_RESOURCE_METRICS)
 

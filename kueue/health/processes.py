@@ -1,9 +1,15 @@
 """Counts Kueue's restarts and changes of leader. A process is known by the start time on its page."""
 
+import re
+from contextlib import suppress
+
+from datadog_checks.base import AgentCheck
+
 from ..scrape.page import PageFacts
 
 READY_WITHIN_SECONDS = 120  # from a process's start until Autodiscovery has made an instance for it
 REMEMBERED = 64
+START_FAMILY = 'process_start_time_seconds'
 
 
 class Processes:
@@ -26,6 +32,17 @@ class Processes:
         if len(self._has_led) > REMEMBERED:
             del self._has_led[next(iter(self._has_led))]
         return {'process.restarts': int(new), 'leader_election.changes': int(took_over)}
+
+
+def is_first_to_count(check: AgentCheck, name: str, started: float) -> bool:
+    """The cache is shared by an Agent's instances: by shards, and by an edited instance and its successor."""
+    key = name.replace('.', '-')
+    counted = re.findall(r'\d+\.\d\d', check.read_persistent_cache(key))
+    if any(_same(float(known), started) for known in counted):
+        return False
+    with suppress(OSError):  # a count that may repeat is better than none
+        check.write_persistent_cache(key, ' '.join([*counted, f'{started:.2f}'][-REMEMBERED:]))
+    return True
 
 
 def _same(one: float, other: float) -> bool:

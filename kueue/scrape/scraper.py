@@ -7,6 +7,7 @@ from typing import Any
 
 from datadog_checks.base.agent import datadog_agent
 from datadog_checks.base.constants import ServiceCheck
+from prometheus_client import Metric
 
 from . import errors
 from .errors import ScrapeProblem
@@ -57,6 +58,12 @@ class KueueScraper(Pipeline):
     def fetch_facts(self) -> PageFacts:
         """Submits nothing. Raises a ScrapeProblem."""
         return self._fetch().facts
+
+    def collects(self, gauge: str) -> bool:
+        """Whether the user's filters let this family through."""
+        pattern = self.exclude_metrics_pattern
+        excluded = gauge in self.exclude_metrics or (pattern and pattern.search(gauge))
+        return not excluded and self.metric_transformer.get(Metric(gauge, '', 'gauge')) is not None
 
     def close(self) -> None:
         """Drops the connection, also in the middle of a scrape on another thread."""

@@ -52,15 +52,46 @@ def test_a_restart_is_counted_across_failed_scrapes_and_not_again_by_a_new_agent
     api.pages['0'] = pending(1) + process(True, clock.tick() - 5)
     agent.run().run().restart()
     agent.run().run()
-    assert (agent.count('process.restarts'), agent.count('leader_election.changes')) == (1, 1)
+    assert totals(agent) == [1, 1]
 
 
 @pytest.mark.parametrize('release', RELEASES)
 def test_a_recorded_failover_is_one_change_over_both_instances(api, agents, clock, release):
-    totals = []
+    found = []
     for replica in (0, 1):
-        agent = agents(collect_workload_events=False, exclude_metrics=['.+'])
+        agent = agents(collect_workload_events=False, exclude_metrics=['^(?!process_)'])
         for api.pages['0'] in captured(release, replica):
             agent.run()
-        totals.append((agent.count('process.restarts'), agent.count('leader_election.changes')))
-    assert sorted(totals) == [(0, 0), (0, 1)]
+        found.append(totals(agent))
+    assert sorted(found) == [[0, 0], [0, 1]]
+
+
+def restarted_pod(api, agents, clock, datadog_agent, **options):
+    datadog_agent.set_process_start_time(START - 5000)
+    api.pages['0'] = pending(1) + process(True, clock.now - 30)
+    return agents(collect_workload_events=False, **options)
+
+
+def totals(*instances):
+    return [sum(each.count(name) for each in instances) for name in ('process.restarts', 'leader_election.changes')]
+
+
+def test_an_edit_just_after_a_start_does_not_count_it_again(api, agents, clock, datadog_agent):
+    agent = restarted_pod(api, agents, clock, datadog_agent).run()
+    agent.instance['timeout'] = 5
+    agent.restart()
+    assert totals(agent.run().run()) == [1, 1]
+    api.pages['0'] = pending(1) + process(True, clock.tick() - 5)
+    assert totals(agent.run()) == [2, 2]
+
+
+def test_shards_on_one_agent_count_a_start_once(api, agents, clock, datadog_agent):
+    shards = [restarted_pod(api, agents, clock, datadog_agent, workload_events_namespaces=[name]) for name in 'ab']
+    shards[1].cache = shards[0].cache
+    assert totals(*(shard.run() for shard in shards)) == [1, 1]
+
+
+@pytest.mark.parametrize('options', [{'exclude_metrics': ['.+']}, {'metrics': ['kueue_pending_workloads']}])
+def test_a_shard_that_leaves_the_page_to_another_counts_nothing(api, agents, clock, datadog_agent, options):
+    shards = [restarted_pod(api, agents, clock, datadog_agent, **each) for each in (options, {})]
+    assert [totals(shard.run()) for shard in shards] == [[0, 0], [1, 1]]
