@@ -1,5 +1,6 @@
 """One scrape: get the right replica's page, choose what counts on it, submit that, and report the health."""
 
+import re
 import time
 from collections.abc import Mapping
 from functools import partial
@@ -23,11 +24,16 @@ CONNECTIONS_TO_FIND_LEADER = 8
 # Near the top of every page that Kueue itself serves, as the start of the process is near the end.
 _EARLY_FAMILY = 'controller_runtime_active_workers'
 
+_PASSWORD = re.compile(r'^(endpoint:\w+://)[^/?#]*@')  # the base class tags with the URL as it is
+
 
 class KueueScraper(Pipeline):
+    static_tags: Any  # a tuple, which the base class starts as a list
+
     def __init__(self, check: Any, config: Mapping[str, Any], *, behind_service: bool) -> None:
         options = with_defaults(config, check.config)
         super().__init__(check, options)
+        self.static_tags = self.tags = tuple(_PASSWORD.sub(r'\1', tag) for tag in self.static_tags)
         self.behind_service = behind_service
         self.page: PageFacts | None = None
         self._followers = options.get('collect_follower_metrics', False)

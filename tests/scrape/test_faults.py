@@ -143,6 +143,14 @@ def test_a_refused_connection(endpoint):
     assert 'hunter2' not in agent.report
 
 
+def test_a_password_in_the_endpoint_is_sent_but_reaches_no_tag(endpoint, aggregator):
+    agent = Agent(endpoint, openmetrics_endpoint=endpoint.url.replace('//', '//me:hunter2@'), tag_by_endpoint=True)
+    agent.scrape(pending(1))
+    assert endpoint.requests[0]['Authorization'].startswith('Basic ')
+    sent = (*aggregator.metrics('kueue.pending_workloads'), *aggregator.service_checks('kueue.openmetrics.health'))
+    assert {tag for each in sent for tag in each.tags if tag.startswith('endpoint:')} == {f'endpoint:{endpoint.url}'}
+
+
 def test_ignore_connection_errors_spares_the_run_but_not_the_health_check(endpoint):
     url = f'http://127.0.0.1:{closed_port()}/metrics'
     Agent(endpoint, openmetrics_endpoint=url, ignore_connection_errors=True).scrape()
