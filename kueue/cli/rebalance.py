@@ -55,6 +55,11 @@ def _configmap(value: str) -> str:
     return _matching(r'[a-z0-9][-a-z0-9]*/[a-z0-9][-.a-z0-9]*', value, 'NAMESPACE/NAME')[0]
 
 
+def _namespaces(value: str) -> list[str]:
+    """Strict, since a name that matches nothing would protect nothing."""
+    return [_matching(r'[a-z0-9][-a-z0-9]*', name.strip(), 'a namespace')[0] for name in value.split(',')]
+
+
 def _text(value: str) -> str:
     return _matching('[^\ud800-\udfff]+', value, 'a label value')[0]
 
@@ -94,7 +99,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add('--state-configmap', type=_configmap, default=DEFAULT_CONFIGMAP, metavar='NAMESPACE/NAME', help=meaning)
 
     add = parser.add_argument_group('which pods').add_argument
-    add('--exclude-namespace', action='append', default=[], metavar='NAME', help='spare its pods; may be repeated')
+    meaning = 'spare their pods; may be repeated'
+    add('--exclude-namespace', type=_namespaces, action='extend', default=[], metavar='NAME[,NAME]', help=meaning)
     add('--evict-owner-kind', action='append', default=[], metavar='KIND', help='also evict its pods; may be repeated')
     for name, pods in _SWITCHES.items():
         add(_flag(name), action='store_true', help=f'also evict {pods}')

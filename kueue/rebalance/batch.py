@@ -36,6 +36,8 @@ class Job(NamedTuple):
     on_eviction: str  # an action of podFailurePolicy
     retries: int
     retries_per_index: float
+    replaces_pods: bool
+    deadline: float
 
 
 def _on_eviction(rules: Iterable[Json]) -> str:
@@ -54,6 +56,10 @@ def _on_eviction(rules: Iterable[Json]) -> str:
     return 'Count'
 
 
+def _seconds(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp).timestamp()
+
+
 def job_record(raw: Json) -> Job:
     metadata, spec, status = raw['metadata'], raw['spec'], raw.get('status') or {}
     uncounted = (status.get('uncountedTerminatedPods') or {}).get('failed') or ()
@@ -66,6 +72,10 @@ def job_record(raw: Json) -> Job:
         _on_eviction((spec.get('podFailurePolicy') or {}).get('rules') or ()),
         spec.get('backoffLimit', 6) - status.get('failed', 0) - len(uncounted),
         spec.get('backoffLimitPerIndex', math.inf),
+        'completions' in spec or not status.get('succeeded'),
+        _seconds(status['startTime']) + spec.get('activeDeadlineSeconds', math.inf)
+        if 'startTime' in status
+        else math.inf,
     )
 
 
@@ -126,13 +136,14 @@ class Batch:
         gang = _gang(marks, job, workload, queued)
         # The rest of a gang waits for the missing pod, or starts over with it.
         gpus = max(_gpus(pod.requests.items()), workload.gpus if gang and workload else 0)
+        age = max(now - _seconds(pod.started), 0)
         return Stakes(
             job,
             (pod.priority, pod.priority if workload is None or workload.priority is None else workload.priority),
-            gpus * max(now - datetime.fromisoformat(pod.started).timestamp(), 0),
+            gpus * age,
             'topology-aware scheduling would put it back on this node' if _pinned(pod, marks, workload, queued) else '',
             gang,
-            _fatal(pod, marks, job),
+            _fatal(pod, marks, job, now + age),
         )
 
     def _workload(self, pod: Pod, marks: Mapping[str, str], job: Job | None) -> Workload | None:
@@ -164,14 +175,18 @@ def _gang(marks: Mapping[str, str], job: Job | None, workload: Workload | None, 
     return '' if workload else next((marks[key] for key in _OTHER_GANG_MARKS if key in marks), '')
 
 
-def _fatal(pod: Pod, marks: Mapping[str, str], job: Job | None) -> str:
-    """Whatever its Job's backoffLimit says."""
+def _fatal(pod: Pod, marks: Mapping[str, str], job: Job | None, caught_up: float) -> str:
+    """Whatever its Job's backoffLimit says. `caught_up` is when a new pod would have done this one's work again."""
     if marks.get(f'{KUEUE}/retriable-in-group') == 'false':
         return 'it would fail its pod group, which is not retriable'
     if job is None:
         return f'its Job {pod.owner.name} was not found' if pod.owner and pod.owner.kind == 'Job' else ''
     if job.on_eviction == 'FailJob':
         return f'it would fail Job {job.name} through its podFailurePolicy'
+    if not job.replaces_pods:
+        return f'Job {job.name} has no completions, so it makes no new pod now that one has succeeded'
+    if caught_up >= job.deadline:
+        return f'it would fail Job {job.name}: activeDeadlineSeconds leaves no time to start over'
     failures = marks.get('batch.kubernetes.io/job-index-failure-count', '')
     if job.on_eviction == 'Count' and (int(failures) if failures.isdecimal() else 0) >= job.retries_per_index:
         return f'it would fail Job {job.name}: its index has no retry left'

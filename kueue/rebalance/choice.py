@@ -14,7 +14,7 @@ from .policy import Load
 from .records import Pod
 
 SEARCH_STEPS = 400  # for each priority of each node; after that the best set so far stands
-NEGLIGIBLE = 0.02  # of the excess
+NEGLIGIBLE = 0.02  # of the excess, for each unit of cost
 _ROUNDING = 1e-6
 
 
@@ -25,6 +25,10 @@ class Candidate:
     relief: Load  # the usage in percent of the node
     priority: tuple[int, int]
     gpu_seconds: float
+
+    @property
+    def cost(self) -> float:
+        return 1 + self.gpu_seconds / 3600
 
 
 class Bookings(Protocol):
@@ -53,7 +57,7 @@ def choose(candidates: Sequence[Candidate], excess: Load, limit: int, bookings: 
         return []
     useful = sorted((c for c in candidates if share(c, excess) > 0), key=lambda c: -share(c, excess))
     priorities = sorted({c.priority for c in useful})
-    cost = {c: (3600 + round(c.gpu_seconds)) << (64 * priorities.index(c.priority)) for c in useful}
+    cost = {c: round(3600 * c.cost) << (64 * priorities.index(c.priority)) for c in useful}
     for ceiling in priorities:
         pool = [c for c in useful if c.priority <= ceiling]
         if not reached(remaining(excess, pool)):
@@ -62,7 +66,7 @@ def choose(candidates: Sequence[Candidate], excess: Load, limit: int, bookings: 
         if reached(remaining(excess, victims)):
             # If only the limit is in the way, a later run can go on: that is no reason to touch a higher priority.
             return _trimmed(victims, pool, cost, excess, bookings)[:limit]
-    helpful = sorted((c for c in useful if share(c, excess) >= NEGLIGIBLE), key=lambda c: c.priority)
+    helpful = sorted((c for c in useful if share(c, excess) >= NEGLIGIBLE * c.cost), key=lambda c: c.priority)
     victims = _in_order(helpful, excess, bookings)
     return _trimmed(victims, [], cost, excess, bookings)[:limit]
 

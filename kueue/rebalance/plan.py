@@ -207,6 +207,8 @@ class _Planner:
         """Why a pod that could move by itself stays on a node that is still above its target."""
         if share(candidate, excess) < NEGLIGIBLE or not share(candidate, left):
             return 'uses too little to help'
+        if share(candidate, excess) < NEGLIGIBLE * candidate.cost:
+            return 'uses too little to be worth the GPU time that it would lose'
         return self._exhausted(self._needs[candidate][0]) or 'no other node has room left after the earlier evictions'
 
     def _allowances(self, pod: Pod, stakes: Stakes) -> list[Allowance]:

@@ -55,7 +55,7 @@ class Prometheus:
         except requests.exceptions.SSLError:
             remedy = "Pass its certificate authority with --prometheus-ca-file, and check the URL's scheme and host."
             raise Problem(f'TLS with {self.name} failed', remedy) from None
-        except requests.RequestException as error:
+        except (requests.RequestException, ValueError) as error:  # the second is for a host that is no name
             cause = 'did not answer in time' if isinstance(error, requests.Timeout) else 'is unreachable'
             raise Problem(f'{self.name} {cause}', 'Check --prometheus-url, and that Prometheus is up.') from None
         except OSError as error:

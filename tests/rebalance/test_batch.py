@@ -1,6 +1,6 @@
 import pytest
 
-from .objects import HOSTNAME, Planned, job, node, owned_by, pod, relieve, workload
+from .objects import HOSTNAME, STARTED, Planned, job, node, owned_by, pod, relieve, workload
 
 KUEUE = 'kueue.x-k8s.io/'
 ON_DISRUPTION = {'onPodConditions': [{'type': 'DisruptionTarget'}]}
@@ -137,3 +137,17 @@ def test_gpu_time_is_the_pods_own_or_its_whole_gangs(pods, gpu_hours):
 def test_the_workloads_priority_ranks_pods_of_equal_priority():
     objects = pod('urgent', 21), workload('u', 'urgent', priority=100), pod('idle', 30), workload('i', 'idle')
     assert list(relieve(*objects).moves) == ['idle']
+
+
+def test_a_job_that_would_not_replace_the_pod_is_spared():
+    draining = {'parallelism': 3, 'status': {'succeeded': 1}}
+    assert 'makes no new pod' in relieve(job('train', **draining), worker()).stays['p']
+    assert relieve(job('train', completions=3, **draining), worker()).moves == {'p': 'cool'}
+
+
+def test_a_job_with_no_time_to_do_the_work_again_is_spared():
+    def with_deadline(hours):  # the pod has run for two
+        return relieve(job('train', activeDeadlineSeconds=hours * 3600, status={'startTime': STARTED}), worker())
+
+    assert 'activeDeadlineSeconds' in with_deadline(3).stays['p']
+    assert with_deadline(5).moves == {'p': 'cool'}

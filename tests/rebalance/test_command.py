@@ -141,6 +141,12 @@ def test_apply_evicts_leaves_an_event_and_cools_down_across_processes(scene):
     assert scene.run('--apply', '--settle=0') == ['other']
 
 
+def test_namespaces_may_be_excluded_as_a_list(scene):
+    scene.measure(*NODES, pod('busy', 25))
+    assert scene.run('--exclude-namespace=payments,team', '--exclude-namespace=other') == []
+    assert scene.stays == {'busy': 'excluded namespace'}
+
+
 def test_a_budget_limits_the_plan(scene):
     scene.measure(*NODES, *(pod(f'web-{i}', 8, labels=WEB) for i in range(3)))
     scene.add_budget(minAvailable=2)

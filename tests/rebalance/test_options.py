@@ -36,6 +36,9 @@ def test_options_are_checked_before_anything_is_read(capsys, flags, message):
         '--cooldown=soon',
         '--cluster-id=',
         '--state-configmap=name',
+        '--exclude-namespace=Payments',
+        '--exclude-namespace=team-*',
+        '--exclude-namespace=',
     ],
 )
 def test_a_bad_value_is_refused_with_the_name_of_its_flag(capsys, flag):

@@ -111,3 +111,11 @@ def test_an_earlier_eviction_holds_things_still_for_a_time(move, lasts, reason):
 
     assert reason in after(lasts - 1).stays['p']
     assert after(lasts).moves == {'p': 'cool'}
+
+
+@pytest.mark.parametrize(('cores', 'goes'), [(1, False), (10, True)])
+def test_hours_of_gpu_work_are_not_lost_for_a_sliver_of_an_unreachable_target(cores, goes):
+    training = pod('training', cores, requests={'nvidia.com/gpu': '8'})
+    planned = relieve(node('gpu', 10, allocatable={'nvidia.com/gpu': '8'}), training, pod('plain', 1))
+    assert set(planned.moves) == ({'plain', 'training'} if goes else {'plain'})
+    assert goes or planned.stays['training'] == 'uses too little to be worth the GPU time that it would lose'

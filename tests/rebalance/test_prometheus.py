@@ -63,3 +63,8 @@ def test_no_secret_reaches_a_message(tmp_path, token, message):
 def test_a_malformed_url_is_refused(url):
     with pytest.raises(Problem, match='not an http or https URL'):
         Prometheus(url)
+
+
+def test_a_host_that_cannot_be_a_name_is_refused():
+    with pytest.raises(Problem, match='Check --prometheus-url'):
+        Prometheus('http://127.0..1:9').query('up')
