@@ -32,11 +32,11 @@ def load_checks(args: argparse.Namespace) -> list[KueueCheck]:
     init_config, instances = _read(args.config) if args.config else ({}, [{'openmetrics_endpoint': args.endpoint}])
     flags: dict[str, Any] = {}
     if args.token_file:
-        flags |= {'bearer_token_auth': True, 'bearer_token_path': args.token_file}
+        flags |= {'bearer_token_auth': True, 'bearer_token_path': args.token_file, 'auth_token': None}
     if args.ca_cert:
-        flags['tls_ca_cert'] = args.ca_cert
+        flags |= {'tls_verify': True, 'tls_ca_cert': args.ca_cert}
     if args.insecure:
-        flags |= {'tls_verify': False, 'tls_ignore_warning': True}
+        flags |= {'tls_verify': False, 'tls_ignore_warning': True, 'tls_ca_cert': None}
     checks = []
     for number, instance in enumerate(instances, 1):
         try:

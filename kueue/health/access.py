@@ -7,6 +7,8 @@ from ..kube.client import Client, Json, path_of
 from ..kube.errors import ApiError
 from .findings import Finding, Result, some
 
+_APPLY_FULL = "Apply assets/deploy/rbac-full.yaml, with the Agent's service account as its subject."
+
 
 class Need(NamedTuple):
     verb: str
@@ -57,8 +59,28 @@ def check_access(
             what += f' in {some(denied)}'
             fix = 'Apply assets/deploy/rbac-namespaced.yaml in each of those namespaces.'
         else:
-            fix = "Apply assets/deploy/rbac-full.yaml, with the Agent's service account as its subject."
+            fix = _APPLY_FULL
         yield Finding('access', result, f'May not {what}, so {need.loss}.', fix)
+
+
+def check_account(client: Client, account: Account) -> Iterator[Finding]:
+    """A review answers for any name, also one that no pod can have."""
+    try:
+        client.get(path_of('v1', 'serviceaccounts', *account))
+    except ApiError as error:
+        if error.code == 404:
+            fix = (
+                'Read serviceAccountName in the pod of the Agent that runs the check, and use it here and as the '
+                "role's subject. Datadog's chart names the accounts after the release."
+            )
+            yield Finding('access', 'fail', f'The service account {"/".join(account)} does not exist.', fix)
+        elif error.code != 403:
+            raise
+    if _granted(client, account, {'verb': 'get', 'path': '/metrics'}):
+        yield Finding('access', 'pass', 'May get /metrics.')
+    else:
+        detail = "May not get /metrics, so Kueue refuses this account's own token."
+        yield Finding('access', 'warn', detail, f'{_APPLY_FULL} With metrics-token.yaml this is not needed.')
 
 
 def _works(client: Client, need: Need, namespace: str) -> bool:
@@ -87,7 +109,7 @@ def _granted(client: Client, account: Account, attributes: Json) -> bool:
     spec = {
         'user': f'system:serviceaccount:{account.namespace}:{account.name}',
         'groups': ['system:authenticated', 'system:serviceaccounts', f'system:serviceaccounts:{account.namespace}'],
-        'resourceAttributes': attributes,
+        'nonResourceAttributes' if 'path' in attributes else 'resourceAttributes': attributes,
     }
     try:
         reply = client.request('POST', path_of('authorization.k8s.io/v1', 'subjectaccessreviews'), body={'spec': spec})

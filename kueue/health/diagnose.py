@@ -8,7 +8,7 @@ from ..kube.discovery import kueue_version, served_versions
 from ..problem import as_problem
 from ..text import printable
 from . import operator
-from .access import Account, check_access, needs
+from .access import Account, check_access, check_account, needs
 from .findings import Finding, Result, attempt, from_problem, some
 
 _RESULTS: dict[str, Result] = {'WARNING': 'warn', 'CRITICAL': 'fail'}
@@ -31,6 +31,8 @@ class ApiWalk:
             self.kueue = kueue_version(client)
             yield Finding('api', 'pass', f'{client.server} serves {self.kueue}.')
             yield from check_access(client, needs(self.kueue, self.red_hat), self._namespaces, self._account)
+            if self._account:
+                yield from check_account(client, self._account)
         except Exception as error:
             self.kueue = ''
             yield from_problem('api', 'fail', as_problem(error))

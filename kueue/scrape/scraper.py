@@ -28,7 +28,8 @@ _PASSWORD = re.compile(r'^(endpoint:\w+://)[^/?#]*@')  # the base class tags wit
 
 
 class KueueScraper(Pipeline):
-    static_tags: Any  # a tuple, which the base class starts as a list
+    static_tags: Any  # both are tuples, which the base class starts as lists
+    tags: Any
 
     def __init__(self, check: Any, config: Mapping[str, Any], *, behind_service: bool) -> None:
         options = with_defaults(config, check.config)

@@ -97,6 +97,14 @@ def test_an_unverifiable_certificate_until_the_user_opts_out(scrape):
     assert scrape('--insecure', tls_ca_cert=None) == []
 
 
+def test_flags_win_over_the_agents_files(scrape, tmp_path):
+    absent = str(tmp_path / 'only-in-the-pod')
+    reader = {'reader': {'type': 'file', 'path': absent}, 'writer': {'type': 'header', 'name': 'Authorization'}}
+    assert scrape('--insecure', tls_ca_cert=absent) == []
+    assert scrape('--ca-cert', scrape.server.ca, tls_verify=False, tls_ca_cert=None, auth_token=reader) == []
+    assert {request['Authorization'] for request in scrape.server.requests} == {f'Bearer {TOKEN}'}
+
+
 def test_a_ca_file_that_is_missing_empty_or_outdated(scrape, tmp_path):
     (other := tmp_path / 'other').mkdir()
     ca = other / 'ca.crt'
@@ -288,6 +296,17 @@ class TestOnARealApiServer:
         with planted(site, *role):
             found = examine('--service-account', 'datadog/datadog-cluster-checks', config={'instances': [instance]})
         assert 'list workloads in other,' in only(found[:1], 'access', 'fail', 'rbac-namespaced.yaml')
+
+    def test_a_role_bound_to_an_account_that_does_not_exist(self, site, examine):
+        site.delete(manifest('v1', 'ServiceAccount', 'datadog-cluster-checks', 'datadog'))
+        problems = examine('--service-account', 'datadog/datadog-cluster-checks')
+        assert 'does not exist' in only(problems, 'access', 'fail', 'serviceAccountName')
+
+    def test_an_account_that_may_not_read_the_metrics(self, site, examine):
+        role = manifests('rbac-full.yaml')[0]
+        site.apply(role | {'rules': [rule for rule in role['rules'] if 'resources' in rule]})
+        problems = examine('--service-account', 'datadog/datadog-cluster-checks')
+        assert 'May not get /metrics' in only(problems, 'access', 'warn', 'rbac-full.yaml')
 
     def test_only_an_administrator_may_ask_about_an_account(self, site, examine):
         token = site.token('datadog', 'datadog-cluster-checks')
