@@ -3,8 +3,10 @@
 import re
 
 import pytest
+import yaml
 from datadog_checks.kueue.cli.main import COMMANDS
 
+from .configurations import ROOT, manifests
 from .emitted import CLUSTER, INTERVAL, Point, emitted
 from .files import MONITORS, RELEASES, SERVICE_CHECKS
 from .queries import alerts, queries_in
@@ -163,3 +165,12 @@ def test_message_says_what_to_do_with_real_commands_and_tags(monitor):
     assert '@' not in text
     assert set(re.findall(r'kueue-check (\w+)', text)) <= set(COMMANDS)
     assert set(re.findall(r'{{(\w+)\.name}}', text)) == {tag for q in queries_in(monitor['query']) for tag in q.by}
+
+
+def test_each_documented_set_up_has_the_tag_that_the_monitors_group_by():
+    for file in ('helm/cluster-check.yaml', 'helm/endpoints-check.yaml'):
+        rendered = ''.join(manifests(file)[0]['clusterAgent']['confd'].values())
+        assert re.search(r'{{ required "[^"]+" \.Values\.datadog\.clusterName }}', rendered)
+    on_a_host = (ROOT / 'docs/install.md').read_text().partition('## On a host')[2]
+    [instance] = yaml.safe_load(re.search(r'```yaml(.*?)```', on_a_host, re.S)[1])['instances']
+    assert any(tag.startswith('kube_cluster_name:') for tag in instance['tags'])

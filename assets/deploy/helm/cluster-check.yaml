@@ -5,6 +5,9 @@ datadog:
     enabled: true
 clusterAgent:
   confd:
+    # The chart renders this line, and stops if there is no name.
+    kueue-cluster-name.txt: |
+      {{ required "Set datadog.clusterName: the Kueue monitors group by kube_cluster_name" .Values.datadog.clusterName }}
     kueue.yaml: |
       cluster_check: true
       init_config:

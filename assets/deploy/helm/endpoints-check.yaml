@@ -3,6 +3,11 @@
 datadog:
   clusterChecks:
     enabled: true
+clusterAgent:
+  confd:
+    # The chart renders this line, and stops if there is no name.
+    kueue-cluster-name.txt: |
+      {{ required "Set datadog.clusterName: the Kueue monitors group by kube_cluster_name" .Values.datadog.clusterName }}
 agents:
   image:
     repository: registry.example.com/agent  # built from assets/deploy/Dockerfile
