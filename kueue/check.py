@@ -32,6 +32,7 @@ class KueueCheck(OpenMetricsBaseCheckV2, ConfigMixin):
         self.reporter: Reporter | None = None
         self.operator: OperatorReport | None = None
         self._streaks = Streaks(self.warning)
+        self._cancelled = False
         self.check_initializations.append(self._set_up_workloads)
         self.diagnosis.register(self._diagnose)
 
@@ -60,6 +61,8 @@ class KueueCheck(OpenMetricsBaseCheckV2, ConfigMixin):
         return 'workloads'
 
     def check(self, _: object) -> None:
+        if self._cancelled:  # while this run was initializing, so there was nothing to stop yet
+            return
         scraper, reporter, operator = self.scraper, self.reporter, self.operator
         if operator:
             operator.begin()
@@ -82,6 +85,7 @@ class KueueCheck(OpenMetricsBaseCheckV2, ConfigMixin):
 
     def cancel(self) -> None:
         """Runs on another thread, possibly during a run, and must not block."""
+        self._cancelled = True
         for scraper in list(self.scrapers.values()):
             scraper.close()
         try:

@@ -1,11 +1,12 @@
 """Wording of numbers and of users' text, for events and terminals alike."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 _CONTROL = re.compile('[\x00-\x1f\x7f-\x9f\u200e\u200f\u2028-\u202e\u2066-\u2069]+')
 _TAG_LIMIT = 200
+_PLAIN = re.compile(r'[-./0-9:A-Z_a-z]*')
 _NOT_IN_TAGS = re.compile(r'[^\w\-:./]')
 
 
@@ -23,7 +24,7 @@ def tag(key: str, value: object) -> str:
 def tags_of(values: Mapping[str, object]) -> tuple[str, ...]:
     """As tag() for each value that is set. Names from Kubernetes need no cleaning, which one search can tell."""
     made = [f'{key}:{value}' for key, value in values.items() if value is not None and value != '']
-    if _NOT_IN_TAGS.search(''.join(made)) or max(map(len, made), default=0) > _TAG_LIMIT:
+    if not _PLAIN.fullmatch(''.join(made)) or max(map(len, made), default=0) > _TAG_LIMIT:
         return tuple(tag(*each.split(':', 1)) for each in made)
     return tuple(made)
 
@@ -50,3 +51,8 @@ def quantity(resource: str, amount: float) -> str:
             if amount >= 1 << power:
                 return f'{amount / (1 << power):.4g}{prefix}'
     return f'{amount:.3f}'.rstrip('0').rstrip('.')
+
+
+def some(names: Iterable[str], most: int = 10) -> str:
+    ordered = sorted(names)
+    return ', '.join(ordered[:most]) + (f' and {len(ordered) - most:,} more' if len(ordered) > most else '')

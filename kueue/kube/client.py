@@ -18,13 +18,14 @@ import urllib3
 from ..__about__ import __version__
 from .credentials import Credentials
 from .errors import ApiError, refused, unreachable
-from .page import Page
+from .page import Page, without_field_sets
 
 Json = dict[str, Any]
 
 CONNECT_TIMEOUT = 5
 PAGE_SIZE = 500
 MAX_REPLY_BYTES = 512 << 20
+_GATHER_SECONDS = 0.05  # writes come in bursts, and one that is read in one go saves a wake-up for each
 _FAILURES = (urllib3.exceptions.HTTPError, OSError, ValueError)
 
 
@@ -222,11 +223,14 @@ def _authorization(configuration: Any) -> dict[str, str]:
 
 
 def _events(response: urllib3.BaseHTTPResponse, path: str) -> Iterator[Json]:
-    rest = b''
+    rest, last_read = b'', 0.0
     while chunk := response.read1(1 << 16, decode_content=False):
+        if time.perf_counter() - last_read > 2 * _GATHER_SECONDS:
+            time.sleep(_GATHER_SECONDS)
+        last_read = time.perf_counter()
         *lines, rest = (rest + chunk).split(b'\n')
         for line in filter(None, lines):
-            event = orjson.loads(line)
+            event = orjson.loads(without_field_sets(line))
             if event['type'] == 'ERROR':
                 raise refused(f'a watch on {path}', event['object'].get('code', 500), event['object'])
             yield event

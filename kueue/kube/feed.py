@@ -65,7 +65,7 @@ class Feed(Generic[T]):
         self._seed = None if version else seed
         self._client, self._locate, self._decode, self.version = client, locate, decode, version
         self.mode = 'starting'  # then 'watch', 'list' or 'down'
-        self.problem: Problem | None = None
+        self._problem: Problem | None = None
         self._unread: deque[Listed[T] | Changed[T] | Bookmark] = deque()
         self._listed: dict[int, str] = {}  # the last list's UIDs, by fingerprint
         self._path, self._path_expires = '', 0.0
@@ -96,6 +96,10 @@ class Feed(Generic[T]):
         """Until there is nothing more to wait for: the watch is open, the list is in, or it failed."""
         with self._signal:
             self._signal.wait_for(lambda: not self._busy, seconds)
+
+    def state(self) -> tuple[str, Problem | None]:
+        with self._signal:
+            return self.mode, self._problem
 
     @property
     def live(self) -> bool:
@@ -170,9 +174,12 @@ class Feed(Generic[T]):
             if error.code == 410:
                 self.version = ''
                 self._enter('starting')
-            if error.code in (410, 429):
+                if not self._breaks:  # routine, unless the new list's version expires too
+                    self._breaks += 1
+                    return
+            elif error.code == 429:
                 raise
-            if opened is None or error.code:
+            elif opened is None or error.code:
                 if self._failures < _BREAKS_BEFORE_RELIST:
                     raise
                 self._client.get(path, {'limit': 1})  # raises unless it is only the watch that fails
@@ -218,7 +225,7 @@ class Feed(Generic[T]):
             return
         self._path_expires = 0  # the CRD may have moved on to another version
         with self._signal:
-            self.mode, self.problem = 'down', problem
+            self.mode, self._problem = 'down', problem
         self._back_off(self._failures - 1, problem.retry_after if isinstance(problem, ApiError) else 0)
 
     def _back_off(self, failures: int, at_least: float = 0) -> None:
@@ -229,7 +236,7 @@ class Feed(Generic[T]):
 
     def _enter(self, mode: str) -> None:
         with self._signal:
-            self.mode, self.problem = mode, None
+            self.mode, self._problem = mode, None
             self._busy = mode != 'watch'
             self._signal.notify_all()
 

@@ -12,6 +12,17 @@ import orjson
 
 # How the API server starts each custom resource. No JSON string can hold this, since its quotes would be escaped.
 _OPENING = re.compile(rb'"items":\[(\{"apiVersion":"[^"]+","kind":"\w+","metadata":)')
+_FIELD_SET, _AFTER_FIELD_SET = b',"fieldsType":"FieldsV1","fieldsV1":{', b'},"manager":"'
+
+
+def without_field_sets(text: bytes) -> bytes:
+    """A custom resource's JSON less managedFields[].fieldsV1, which nothing reads and which is half of the decoding.
+
+    Keys come sorted, so `manager` is next, and inside a field set every key has a prefix.
+    """
+    first, *pieces = text.split(_FIELD_SET)
+    ends = [piece.find(_AFTER_FIELD_SET) + 1 for piece in pieces]
+    return b''.join([first, *[piece[end:] for piece, end in zip(pieces, ends, strict=True)]]) if all(ends) else text
 
 
 class Page:
@@ -45,7 +56,7 @@ class Page:
             fingerprint = hash(piece)
             if fingerprint in known:
                 yield fingerprint, None
-            elif item := _loaded(self._opening + piece):
+            elif item := _loaded(without_field_sets(self._opening + piece)):
                 yield fingerprint, item
             else:  # the cut went through an item that embeds an object of its own kind
                 yield from _fingerprinted(orjson.loads(self._body)['items'][position:], known)

@@ -1,5 +1,6 @@
 """Something read now and then, off the Agent's worker."""
 
+import math
 import threading
 from collections.abc import Callable
 from typing import Generic, TypeVar
@@ -19,13 +20,15 @@ class Poll(Generic[T]):
         self._read, self.every, self._clock = read, every, clock
         self.value: T | None = None
         self.problem: Problem | None = None
-        self._due = 0.0
+        self._started = self._not_before = -math.inf
         self._thread: threading.Thread | None = None
 
     def kick(self) -> None:
         """Starts a read if one is due. The thread lives only as long as the read."""
-        if self._clock() >= self._due and not (self._thread and self._thread.is_alive()):
-            self._due = self._clock() + self.every - 1  # runs are not exactly an interval apart
+        now = self._clock()
+        due = max(self._started + self.every - 1, self._not_before)  # runs are not exactly an interval apart
+        if now >= due and not (self._thread and self._thread.is_alive()):
+            self._started = now
             thread = threading.Thread(target=self._run, name='kueue-poll', daemon=True)
             thread.start()
             self._thread = thread  # only now, since another thread may wait for it
@@ -41,4 +44,4 @@ class Poll(Generic[T]):
             self.problem = as_problem(error)
             if isinstance(error, ApiError):
                 pause = FORBIDDEN_SECONDS if error.code == 403 else min(error.retry_after, FORBIDDEN_SECONDS)
-                self._due = max(self._due, self._clock() + pause)
+                self._not_before = self._clock() + pause

@@ -3,6 +3,7 @@
 import time
 
 from datadog_checks.base import AgentCheck
+from datadog_checks.base.agent import AGENT_RUNNING
 
 from ..health.streaks import Streaks
 from ..kube.client import Client
@@ -51,7 +52,8 @@ class Reporter:
         self._session = Poll(self._open, 0, client.monotonic)
         self._queues = Poll(QueueReader(client, settings.namespaces).read, QUEUES_SECONDS, client.monotonic)
         self._scraped_after = 0.0
-        self._first_run, self._cancelled = True, False
+        self._started: float | None = None
+        self._cancelled = False
 
     def begin(self) -> None:
         """Before the scrape: starts the reads that are due, and gives them a moment."""
@@ -78,9 +80,7 @@ class Reporter:
 
     def finish(self, page_is_leaders: bool | None) -> None:
         """After the scrape, with None if that failed."""
-        # A first run may be a one-off `agent check`, which must not touch the checkpoint; and what cannot be recorded
-        # as sent is not sent.
-        first_run, self._first_run = self._first_run, False
+        one_off = self._may_be_one_off()
         role = self._role.reports(page_is_leaders, self._client.monotonic())
         self._streaks.report('role', _UNKNOWN_ROLE if role is None else None)
         self.reports = bool(role)
@@ -95,8 +95,8 @@ class Reporter:
         events: list[Event] = []
         counts: list[Rows] = []
         lost = 0
-        if self.reports and not first_run:
-            events, counts, lost = self._handover.release(self._scraped_after)
+        if self.reports and not one_off:
+            events, counts, lost = self._handover.release(now)
         elif page_is_leaders is False and not self.reports:
             self._handover.follow(self._scraped_after)
         events, dropped = self._outbox.exchange(events, self._settings.events_per_run)
@@ -104,8 +104,10 @@ class Reporter:
             return
         self._streaks.report('checkpoint', session.problem)
         if not self.reports:
-            session.checkpoint.detach()
-        elif not first_run:
+            session.checkpoint.pause()
+            if page_is_leaders is False:
+                session.checkpoint.step_down(time.time())
+        elif not one_off:
             session.save(self._outbox)  # before sending: a kill during the write then repeats nothing
         session.end_run(self._outbox)
 
@@ -125,6 +127,16 @@ class Reporter:
             stream.feed.stop()
         if session := self._session.value:
             session.checkpoint.cancel(time.time())
+
+    def _may_be_one_off(self) -> bool:
+        """`agent check` forwards nothing, so it must not touch the checkpoint; and what cannot be recorded as sent is
+        held. It runs once, or with --check-rate again at once, which an Agent's schedule never does.
+        """
+        now = self._client.monotonic()
+        if self._started is None:
+            self._started = now
+            return True
+        return AGENT_RUNNING and now - self._started < self._settings.interval / 2
 
     def _open(self) -> Session:
         session = Session(self._check, self._client, self.cluster, self._first_queues, self._settings)

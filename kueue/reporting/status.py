@@ -25,11 +25,11 @@ class Status:
             status = check.WARNING if len(problems) < len(streams) else check.CRITICAL
             check.service_check('api.health', status, tags, message=str(problem))
             self._streaks.report('api', problem)
-        elif streams and all(stream.tracker and stream.feed.mode != 'starting' for stream in streams):
+        elif streams and all(stream.tracker and stream.mode != 'starting' for stream in streams):
             check.service_check('api.health', check.OK, tags)  # and nothing while the first list is on its way
             self._streaks.report('api', None)
 
-        modes = Counter(stream.feed.mode for stream in streams) or {'down' if no_login else 'starting': 1}
+        modes = Counter(stream.mode for stream in streams) or {'down' if no_login else 'starting': 1}
         for mode in ('starting', 'watch', 'list', 'down'):
             check.gauge('feed.mode', modes.get(mode, 0), [*tags, f'kueue_feed_mode:{mode}'])
         if followed := [stream.current_until for stream in streams if stream.tracker]:

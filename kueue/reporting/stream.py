@@ -32,14 +32,15 @@ class Stream:
         self.feed = Feed(client, lambda: workloads_path(client, namespace), readable, self._seed, self.version)
         self._seeded: tuple[Tracker, str, News] | None = None
         self.current_until = self.tracker.ledger.horizon if self.tracker else 0.0
-
-    @property
-    def problem(self) -> Problem | None:
-        return too_many('The list of Workloads') if self._full() else self.feed.problem
+        self.mode = self.feed.mode  # both as of the last read, so that one run tells one story
+        self.problem: Problem | None = None
 
     def read(self, now: float, news: News) -> None:
         """Applies what has arrived, and adds to `news`."""
-        live = self.feed.live and not self._full()
+        self.mode, self.problem = self.feed.state()
+        if self._full():
+            self.problem = too_many('The list of Workloads')
+        live = self.feed.live and not self.problem
         messages = list(self.feed.drain())  # first, so that the seeding that came before them is seen too
         if self._seeded:
             (self.tracker, self.version, first), self._seeded = self._seeded, None

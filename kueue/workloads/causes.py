@@ -104,7 +104,7 @@ _BY_MESSAGE = {
     # An eviction's message stays until the scheduler next looks at the Workload.
     'not_evaluated': r'(Preempted|Evicted|Replaced) (to|due to) |Exceeded the PodsReady timeout|At least one admission'
     r'|The (Local|Cluster)Queue is stopped|The workload is deactivated|Workload eviction triggered'
-    r'|Workload is pending evaluation|Bypassed scheduling evaluation',
+    r'|Workload is pending evaluation|Bypassed scheduling evaluation|.*waiting for quota reservation',
 }
 _MESSAGE = re.compile('|'.join(f'(?P<{cause}>{pattern})' for cause, pattern in _BY_MESSAGE.items()))
 

@@ -44,6 +44,7 @@ class Checkpoint:
         self._cluster, self._history_due = cluster, 0.0
         self._writer = uuid.uuid4().hex
         self._stored_writer = ''
+        self._scopes: set[str] = set()
 
     def load(self, now: float) -> tuple[dict[str, Place], list[Event]]:
         """With the events that were still unsent. Nothing if there is none or it is too old. Raises Unreadable."""
@@ -88,7 +89,9 @@ class Checkpoint:
             return found
 
         size = len(outbox.waiting) + sum(len(p.tracker.jobs) + len(p.tracker.finished) for p in places.values())
-        self._stored_writer = self._writer
+        if self._scopes != places.keys():  # a first list has come in, and its Workloads are not among the changes
+            self._journal.detach()
+        self._stored_writer, self._scopes = self._writer, set(places)
         self._journal.save(summary, entries(True), size, lambda: entries(False))
         if now >= self._history_due and (history := self._cluster.forecast.export()):
             self._history_due = now + HISTORY_SECONDS
@@ -100,10 +103,15 @@ class Checkpoint:
                 for end, start, (priority, amounts) in runs:
                     self._cluster.forecast.add(cluster_queue, end, end - start, priority, summed(map(tuple, amounts)))
 
-    def detach(self) -> None:
-        """Another instance reports, so what is stored is not ours to extend or to cancel."""
-        self._stored_writer = ''
+    def pause(self) -> None:
+        """Changes go unsaved for now."""
         self._journal.detach()
+
+    def step_down(self, now: float) -> None:
+        """Another instance reports. What we wrote must go stale; what we only read may be that instance's own."""
+        if self._stored_writer == self._writer:
+            self.cancel(now)
+        self._stored_writer = ''
 
     def cancel(self, now: float) -> None:
         """Whoever runs the check next may do so elsewhere, so the checkpoint must go stale soon."""

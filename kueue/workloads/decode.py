@@ -41,6 +41,9 @@ def decode(raw: Json) -> Workload:
     admission = status.get('admission') or _NOTHING
     written = seconds(max([entry.get('time') or '' for entry in metadata.get('managedFields') or ()], default=''))
     priority = spec.get('priority')
+    past_run = int(  # v1beta1 misspells it
+        status.get('accumulatedPastExecutionTimeSeconds') or status.get('accumulatedPastExexcutionTimeSeconds') or 0
+    )
 
     fields = _owner(metadata)
     if 'Evicted' in conditions:
@@ -68,10 +71,8 @@ def decode(raw: Json) -> Workload:
         admitted=admitted,
         ready=since.get('PodsReady', 0),
         reports_readiness='PodsReady' in conditions,
-        past_run=int(  # v1beta1 misspells it
-            status.get('accumulatedPastExecutionTimeSeconds') or status.get('accumulatedPastExexcutionTimeSeconds') or 0
-        ),
-        waiting_since=_waiting_since(conditions, created, reserved),
+        past_run=past_run,
+        waiting_since=_waiting_since(conditions, created, reserved) if past_run or 'Evicted' in conditions else created,
         **fields,
     )
 
@@ -159,8 +160,7 @@ def _wait(conditions: dict[str, Json], status: Json, reserved: int) -> Json:
 
 
 def _waiting_since(conditions: dict[str, Json], created: int, reserved: int) -> int:
-    if 'Evicted' not in conditions:
-        return created
+    """For a Workload that has held quota, or been deactivated, before."""
     if reserved:
         return 0
     # Not Requeued's time, which stays at the first of several preemptions. But time spent deactivated is no wait.

@@ -1,6 +1,7 @@
 """Who holds and who waits, and for how long. Cost follows changes, not Workloads."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from sys import intern
 
 from ..text import tag
@@ -11,9 +12,11 @@ from .totals import Totals
 from .transitions import Transition, released_at
 
 KEEP_EMPTY_SECONDS = 3600
+LATEST_NEWS = 120  # a watch stalls for less than this, so a change that looks older is misdated
 _STATE_TAGS = {cause: (f'kueue_wait_cause:{cause}',) for cause in CAUSES} | {
     phase: (f'kueue_phase:{phase}',) for phase in ('reserved', 'starting', 'running', 'admitted')
 }
+_STAMPS = attrgetter('reserved', 'admitted', 'ready')
 
 
 class Line:
@@ -62,12 +65,15 @@ class Ledger:
         """A job changed at `when`. Steps in between that its timestamps still show count from their own times."""
         workload = now or was
         assert workload
-        earliest = max(self.start, was.status_written if was else 0)
-        for time, state in [*(_steps(was, now) if now else ()), (when, now)]:
+        if was and was.queue != workload.queue:
+            self.line(was.namespace, was.queue).put(was.uid, None)
+        earliest = max(self.start, self.horizon - LATEST_NEWS, was.status_written if was else 0)
+        passed = _steps(was, now) if now and not (was and _STAMPS(was) == _STAMPS(now)) else ()
+        for time, state in [*passed, (when, now)]:
             earliest = max(earliest, time)
             if was:
                 self._add(was, -1, earliest - self.horizon)
-            if state:
+            if state and not state.finished:
                 self._add(state, 1, earliest - self.horizon)
             was = state
         line = self.line(workload.namespace, workload.queue)

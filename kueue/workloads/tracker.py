@@ -168,10 +168,8 @@ class Tracker:
 
     def _refined(self, workload: Workload, job: Job | None) -> Workload:
         """Corrects a record by what only its past, its queue or its relatives can tell."""
-        if job and workload.reserved and not workload.waiting_since and workload.evictions == job.workload.evictions:
-            was = job.workload
-            if was.reserved in (0, workload.reserved):
-                workload = workload._replace(waiting_since=was.waiting_since)
+        if job and (since := _wait_began(job.workload, workload)) != workload.waiting_since:
+            workload = workload._replace(waiting_since=since)
         if job and job.superseded:
             workload = workload._replace(amounts=())
         if workload.cause and not workload.reserved:
@@ -211,6 +209,19 @@ class Tracker:
             self._advance(
                 self.jobs[old.uid]._replace(superseded=True), old._replace(amounts=()), workload.reserved, False
             )
+
+
+def _wait_began(was: Workload, now: Workload) -> int:
+    """One record cannot date a wait that has ended, or one that began with no eviction or no condition's flip."""
+    evicted_unseen = now.evictions != was.evictions or (now.recovered != was.recovered and not was.evicted)
+    if now.reserved:
+        same_wait = was.reserved == now.reserved or (was.cause and not was.reserved and not evicted_unseen)
+        return was.waiting_since if same_wait else 0
+    if not now.cause:
+        return now.waiting_since
+    if was.reserved:
+        return now.waiting_since if now.evicted else now.status_written
+    return max(now.waiting_since, was.waiting_since if was.cause else now.written)
 
 
 def _dependencies_first(workload: Workload) -> tuple[bool, int, bool]:

@@ -20,6 +20,7 @@ _PREEMPTION_REASONS = {  # for when only the message is left
     'Fair Sharing within the cohort': 'InCohortFairSharing',
 }
 _MARKUP = re.compile(r'%%+|\](?=[(\[:])|[`*<]')
+_DEFUSED = {'%': '%', ']': '] ', '`': "'", '*': '+', '<': '< '}
 
 
 class Event(NamedTuple):
@@ -42,7 +43,9 @@ class Event(NamedTuple):
 def inert(*lines: str) -> str:
     """Nothing that Datadog would take for a mention, or for Markdown."""
     text = '\n'.join([line if line.isprintable() else printable(line) for line in lines]).replace('@', '(at)')
-    return _MARKUP.sub(lambda found: {'%': '%', ']': '] ', '`': "'", '*': '+', '<': '< '}[found[0][0]], text)
+    if any(map(text.__contains__, _DEFUSED)):
+        return _MARKUP.sub(lambda found: _DEFUSED[found[0][0]], text)
+    return text
 
 
 def describe(amounts: Amounts) -> str:

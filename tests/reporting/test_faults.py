@@ -311,3 +311,16 @@ def test_no_credentials(agents, kubeconfig, cause):
     status, message = agent.health()
     assert (status, cause in message, 'token-secret' in message) == ('CRITICAL', True, False)
     assert agent.gauge('pending_workloads') == 4
+
+
+def test_410_on_every_watch_is_no_hot_loop(api, agents, clock):
+    api.fail_with(410, is_watch)
+    agent = agents().run(settle=False)
+    until(agent, clock, lambda a: mode(a) == 'list')
+    assert (api.count(watch=True), agent.health()[0]) == (3, 'OK')
+
+
+def test_cancel_while_the_first_run_initializes(api, agents):
+    agent = agents()
+    agent.check.check_initializations.appendleft(agent.check.cancel)
+    assert (agent.run().last.metrics, api.requests) == ([], [])

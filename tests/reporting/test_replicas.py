@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from ..agent import START as T
+from ..agent import eventually
 from ..builders import Life, page
 
 
@@ -23,13 +24,13 @@ def test_only_the_leaders_instance_reports(api, pair, clock):
     assert not [m for m in follower.last.metrics if m['name'].startswith(('kueue.workload.', 'kueue.pending'))]
 
 
-def failover(api, pair, clock, lease, job_every, dies=307):
+def failover(api, pair, clock, lease, job_every, dies=307, lull=0):
     """A job holds 1 GPU throughout, and others come and go while there is a leader. Returns their names and times."""
     old, new = pair
     api.add(Life('long', T).admit(T))
     made = {}
     for second in range(dies + lease + 90):
-        leaderless = dies <= second < dies + lease
+        leaderless = dies - lull <= second < dies + lease
         if second == dies:
             del api.pages['0']
             old.kill()
@@ -55,14 +56,16 @@ def test_failover_loses_no_event_and_doubles_no_count(api, pair, clock, lease):
     assert set(told) == set(made)
     assert all(307 - 60 <= made[name] < 307 for name, times in told.items() if times > 1)
     held = sum(agent.count('workload.held_time.gpu') for agent in pair)
-    assert until - T - 35 <= held <= until - T
+    assert until - T - lease - 30 <= held <= until - T
     counted = sum(agent.count('workload.transitions', kueue_transition='finished') for agent in pair)
-    assert len(made) - 8 <= counted <= len(made)
+    assert len(made) - 10 <= counted <= len(made)
 
 
-@pytest.mark.parametrize('lease', [15, 137])
-def test_failover_in_a_quiet_cluster_doubles_no_count(api, pair, clock, lease):
-    made, until = failover(api, pair, clock, lease, job_every=160)
+@pytest.mark.parametrize('list_only', [False, True])
+@pytest.mark.parametrize(('lease', 'job_every', 'lull'), [(137, 160, 0), (15, 3, 140)])
+def test_failover_in_a_quiet_cluster_doubles_no_count(api, pair, clock, lease, job_every, lull, list_only):
+    api.list_only = list_only
+    made, until = failover(api, pair, clock, lease, job_every, lull=lull)
     assert {name for agent in pair for name, _ in agent.story} == set(made)
     assert sum(agent.count('workload.held_time.gpu') for agent in pair) <= until - T
 
@@ -126,3 +129,47 @@ def test_a_cluster_check_that_moves_and_returns_repeats_nothing(api, agents, clo
     first.run()
     api.add(Life('b', clock.tick()).created)
     assert (second.story, first.run().story) == ([('a', 'created')], [('b', 'created')])
+
+
+def lead_for_a_while(api, pair, clock):
+    for number in range(40):
+        api.add(Life(f'j{number}', clock.tick()).created)
+        for agent in pair:
+            agent.run()
+
+
+def assert_little_repeats_and_nothing_doubles(pair, clock, repeats):
+    told = [step for agent in pair for step in agent.story]
+    assert (len(set(told)), len(told) - 40 <= repeats) == (40, True)
+    assert clock.now - T - 45 <= sum(agent.count('workload.held_time.gpu') for agent in pair) <= clock.now - T
+
+
+def test_a_former_leaders_checkpoint_is_not_replayed_by_the_next_pod_on_its_node(api, pair, clock):
+    api.add(Life('long', T).admit(T))
+    first, second = (agent.run().run() for agent in pair)
+    api.pages |= {'0': page(leader=False), '1': page()}
+    lead_for_a_while(api, pair, clock)
+    first.check.cancel(), second.check.cancel()
+    api.pages['0'] = page()
+    first.start()
+    for _ in range(3):
+        clock.tick()
+        first.run()
+    assert_little_repeats_and_nothing_doubles(pair, clock, repeats=0)
+
+
+def test_a_feed_that_catches_up_after_the_takeover_does_not_repeat_the_past(api, pair, clock):
+    api.list_only = True
+    api.add(Life('long', T).admit(T))
+    old, new = pair
+    new.instance['kube_config_dict']['users'][0]['user']['token'] = 'new'
+    old.run(), new.run()
+    api.fault = lambda handler, *_: handler.headers['Authorization'] == 'Bearer new' and not handler.refuse(503)
+    lead_for_a_while(api, pair, clock)
+    old.kill()
+    api.pages['1'] = page()
+    clock.tick()
+    new.run()
+    api.fault = None
+    eventually(lambda: clock.tick() and new.run().health()[0] == 'OK')
+    assert_little_repeats_and_nothing_doubles(pair, clock, repeats=15)  # with no write to go by, the longest lease

@@ -8,6 +8,7 @@ from datadog_checks.kueue.workloads import checkpoint
 from datadog_checks.kueue.workloads.tracker import Cluster
 
 from ..agent import START as T
+from ..agent import eventually
 from ..builders import Life
 
 ADMITTED = [('a', 'quota_reserved'), ('a', 'admitted')]
@@ -169,3 +170,25 @@ def test_format_1_opens_whole():
     found = {'jobs': jobs, 'finished': sorted(tracker.finished), 'unsent': [event._asdict() for event in unsent]}
     assert json.loads(json.dumps(found)) == stored['expected']
     assert (places[''].version, tracker.ledger.horizon) == (stored['version'], stored['saved'])
+
+
+@pytest.mark.parametrize('list_only', [False, True])
+def test_a_first_list_that_comes_after_the_first_save_is_saved(api, agents, clock, list_only):
+    api.list_only = list_only
+    api.add((job := Life('a', T)).admit(T), Life('old', T).finish(T))
+    api.fail_with(403, lambda path, _: path.endswith('workloads'))
+    agent = agents().run().run()
+    api.fault = None
+    eventually(lambda: clock.tick() and agent.run().health()[0] == 'OK')
+    agent.kill()
+    api.add(job.finish(clock.tick()))
+    assert resume(agent).story == [('a', 'finished')]
+
+
+def test_agent_check_with_check_rate_leaves_the_checkpoint_alone(stopped, clock, monkeypatch):
+    agent = stopped()
+    monkeypatch.setattr('datadog_checks.kueue.reporting.reporter.AGENT_RUNNING', True)
+    before = dict(agent.cache)
+    assert (resume(agent).story, agent.cache) == ([], before)
+    clock.tick()
+    assert agent.run().story == ADMITTED

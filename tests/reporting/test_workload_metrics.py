@@ -230,3 +230,53 @@ def test_standard_options_apply_to_workload_metrics(api, agents):
     assert agent.gauge('workload.oldest_wait.seconds') is None
     assert agent.gauge('workload.waiting', kueue_env='prod') == 1
     assert len(agents(max_returned_metrics=11).run().last.metrics) == 11
+
+
+def test_a_job_that_moves_to_another_queue_leaves_the_first(api, agents, clock):
+    api.add((job := Life('a', T, queue='typo')).wait(T))
+    agent = agents().run()
+    job.spec['queueName'] = 'gpu'
+    api.add(job.write(clock.tick()))
+    agent.run()
+    assert [agent.gauge('workload.oldest_wait.seconds', kueue_local_queue=queue) for queue in ('typo', 'gpu')] == [
+        0,
+        15,
+    ]
+
+
+@pytest.mark.parametrize('step', [Life.admit, Life.reserve])
+def test_quota_given_back_without_an_eviction_starts_a_new_wait(api, agents, clock, step):
+    job = Life('a', T)
+    api.add(step(job, T), Life('b', T).admit(T))
+    agent = agents().run()
+    clock.tick(36000)
+    agent.run()
+    del job.status['admission']
+    job.set(clock.now + 1, 'Admitted', False, 'NoReservation')
+    api.add(job.wait(clock.now + 1, 'Job is on hold', 'OnHold'), job.wait(clock.now + 5))
+    clock.tick()
+    assert agent.run().gauge('workload.oldest_wait.seconds') == 14
+    assert agent.count('workload.held_time.gpu') == 36001 + 36015
+    api.add(job.admit(clock.now))
+    assert 'Waited 14s.' in agent.run().events[-1]['msg_text']
+
+
+def test_a_job_that_never_ran_waits_from_its_reactivation(api, agents, clock):
+    api.add((job := Life('a', T)).wait(T), job.evict(T, 'Deactivated'))
+    agent = agents().run()
+    job.spec['active'] = True
+    api.add(job.write(clock.tick(86400)))
+    clock.tick()
+    assert agent.run().gauge('workload.oldest_wait.seconds') == 15
+
+
+def test_time_counted_past_a_late_finish_is_paid_off_by_the_next_job(api, agents, clock):
+    api.add((job := Life('a', T)).admit(T))
+    agent = agents().run()
+    clock.tick(60)
+    agent.run()
+    api.add(job.finish(T + 1))
+    agent.run()
+    api.add(Life('b', clock.now).admit(clock.now))
+    clock.tick(100)
+    assert agent.run().count('workload.held_time.gpu') == 101

@@ -41,6 +41,7 @@ MESSAGES = [
     ('waiting for all admitted workloads to be in PodsReady condition', 'held'),
     ('Admission is gated by: example.com/budget', 'held'),
     ('Preempted to accommodate a workload (UID: u, JobUID: j) due to Fair Sharing within the cohort', 'not_evaluated'),
+    ('Workload no longer on hold; waiting for quota reservation', 'not_evaluated'),
     ('A sentence from the future', 'other'),
 ]
 
