@@ -15,10 +15,10 @@ from ..assets.configurations import manifests
 from ..builders import cluster_queue, page
 from ..health.red_hat import OPERATOR, condition, install_crd, kueue, manifest, namespace, planted, queue
 from ..scrape.conftest import endpoint, tls_endpoint  # noqa: F401
-from ..scrape.mock import closed_port
 from ..scrape.pages import pending
 from ..servers.certificates import write_certificates
 from ..servers.cluster import Cluster
+from ..servers.process import free_port
 
 HOME, SERVICE = 'openshift-kueue-operator', 'kueue-controller-manager-metrics-service'
 LABELS = {'app.kubernetes.io/name': 'kueue', 'app.kubernetes.io/component': 'metrics-service'}
@@ -84,7 +84,7 @@ def test_a_fault_in_the_reply(scrape, reply, link, result, fix):
 
 
 def test_a_closed_port(scrape):
-    only(scrape(openmetrics_endpoint=f'https://127.0.0.1:{closed_port()}/metrics'), 'connect', 'fail', 'pod is ready')
+    only(scrape(openmetrics_endpoint=f'https://127.0.0.1:{free_port()}/metrics'), 'connect', 'fail', 'pod is ready')
 
 
 def test_a_timeout_points_to_the_network_policy(scrape):

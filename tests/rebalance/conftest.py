@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from ..scrape.conftest import endpoint, tls_endpoint  # noqa: F401
 from .monitoring import running
 
 

@@ -2,41 +2,14 @@
 
 import contextlib
 import json
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from datadog_checks.kueue.problem import Problem
 from datadog_checks.kueue.rebalance.prometheus import Prometheus
 
+from ..scrape.mock import Endpoint
 from ..servers.process import HOST, Process, free_port, wait_until
 from .objects import GIB
-
-
-@contextlib.contextmanager
-def serving(reply, tls=None):
-    """Yields the address of a server. `reply(request)` gives the status, headers and body for each GET."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, headers, body = reply(self)
-            self.send_response(status)
-            for header in headers.items():
-                self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(body.encode())
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer((HOST, 0), Handler) as server:
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield f'{HOST}:{server.server_port}'
-        finally:
-            server.shutdown()
 
 
 def series(name, value, per_second=0, age=0, **labels):
@@ -109,12 +82,10 @@ class Monitoring:
 
 @contextlib.contextmanager
 def running(directory):
-    def page(_):
-        return 200, {'Content-Type': 'text/plain; version=0.0.4'}, monitoring.page()
-
-    with serving(page) as exporter:
-        monitoring = Monitoring(directory, exporter)
-        try:
-            yield monitoring
-        finally:
-            monitoring.process.stop()
+    with contextlib.ExitStack() as stack:
+        exporter = Endpoint()
+        stack.callback(exporter.stop)
+        monitoring = Monitoring(directory, f'{HOST}:{exporter.server_port}')
+        stack.callback(monitoring.process.stop)
+        exporter.answer = lambda request: request.reply(monitoring.page())
+        yield monitoring

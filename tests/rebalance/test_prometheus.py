@@ -1,34 +1,28 @@
 import json
-import ssl
 
 import pytest
 from datadog_checks.kueue.problem import Problem
 from datadog_checks.kueue.rebalance.prometheus import Prometheus
 
-from ..servers.certificates import write_certificates
 from ..servers.process import HOST, free_port
-from .monitoring import serving
 
 RESULT = json.dumps({'status': 'success', 'data': {'result': [{'metric': {}, 'value': [0, '7']}]}})
 
 
-def test_a_managed_service_is_verified_and_gets_the_current_token(tmp_path):
-    ca_file, certificate, key = write_certificates(tmp_path)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
-    token, seen = tmp_path / 'token', []
+def test_a_managed_service_is_verified_and_gets_the_current_token(tmp_path, tls_endpoint):
+    token, seen, url = tmp_path / 'token', [], f'https://{HOST}:{tls_endpoint.server_port}'
 
-    def reply(request):
+    def answer(request):
         seen.append((request.path, request.headers['Authorization']))
-        return 200, {}, RESULT
+        request.reply(RESULT)
 
-    with serving(reply, tls) as address:
-        managed = Prometheus(f'https://{address}/tenant/', token, str(ca_file))
-        for value in ('first', 'rotated'):
-            token.write_text(f'{value}\n')
-            assert managed.query('up') == [({}, 7)]
-        with pytest.raises(Problem, match='--prometheus-ca-file'):
-            Prometheus(f'https://{address}', token).query('up')
+    tls_endpoint.answer = answer
+    managed = Prometheus(f'{url}/tenant/', token, tls_endpoint.ca)
+    for value in ('first', 'rotated'):
+        token.write_text(f'{value}\n')
+        assert managed.query('up') == [({}, 7)]
+    with pytest.raises(Problem, match='--prometheus-ca-file'):
+        Prometheus(url, token).query('up')
     assert seen == [('/tenant/api/v1/query?query=up', f'Bearer {value}') for value in ('first', 'rotated')]
 
 
@@ -42,9 +36,10 @@ def test_a_managed_service_is_verified_and_gets_the_current_token(tmp_path):
         (422, '{"status": "error", "error": "too many samples"}', 'too many samples'),
     ],
 )
-def test_a_bad_reply_names_its_cause(status, body, message):
-    with serving(lambda _: (status, {'Location': '/login'}, body)) as address, pytest.raises(Problem, match=message):
-        Prometheus(f'http://{address}').query('up')
+def test_a_bad_reply_names_its_cause(endpoint, status, body, message):
+    endpoint.serve(body, code=status, Location='/login')
+    with pytest.raises(Problem, match=message):
+        Prometheus(endpoint.url).query('up')
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import socket
 import ssl
 import threading
 from collections import Counter
@@ -63,11 +62,6 @@ class Endpoint(ThreadingHTTPServer):
         self.stopped.set()
         self.shutdown()
         self.server_close()
-
-
-def closed_port():
-    with socket.create_server(('127.0.0.1', 0)) as listener:
-        return listener.getsockname()[1]
 
 
 class Agent:

@@ -9,7 +9,8 @@ from datadog_checks.base.constants import ServiceCheck
 from datadog_checks.kueue.scrape import fetch
 from datadog_checks.kueue.scrape.errors import ScrapeProblem
 
-from .mock import Agent, closed_port, health, values
+from ..servers.process import free_port
+from .mock import Agent, health, values
 from .pages import RELEASES, captured, family, pending, process
 
 PAGE = pending(4) + process(leader=True)
@@ -138,7 +139,7 @@ def test_a_bad_token_file_is_named_but_not_quoted(endpoint, token):
 
 
 def test_a_refused_connection(endpoint):
-    agent = Agent(endpoint, openmetrics_endpoint=f'http://me:hunter2@127.0.0.1:{closed_port()}/metrics')
+    agent = Agent(endpoint, openmetrics_endpoint=f'http://me:hunter2@127.0.0.1:{free_port()}/metrics')
     assert_fails(agent, 'connect', 'refused', 'pod is ready')
     assert 'hunter2' not in agent.report
 
@@ -152,7 +153,7 @@ def test_a_password_in_the_endpoint_is_sent_but_reaches_no_tag(endpoint, aggrega
 
 
 def test_ignore_connection_errors_spares_the_run_but_not_the_health_check(endpoint):
-    url = f'http://127.0.0.1:{closed_port()}/metrics'
+    url = f'http://127.0.0.1:{free_port()}/metrics'
     Agent(endpoint, openmetrics_endpoint=url, ignore_connection_errors=True).scrape()
     assert [status for status, _ in health()] == [ServiceCheck.CRITICAL]
 
