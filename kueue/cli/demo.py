@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..check import KueueCheck
 from .loopback import Loopback
-from .output import console, text
+from .output import Page
 from .replay import Replay, catch_up, read_recording
 from .submissions import run_once, stand_in_for_agent
 from .summary import show
@@ -33,7 +33,7 @@ def main(args: argparse.Namespace) -> int:
         finally:
             check.cancel()
     if not args.json:
-        console().print(
-            text(f'A recording of a real Kueue, replayed through {len(runs)} runs of the check.'), end='\n\n'
-        )
+        page = Page()
+        page.line(f'A recording of a real Kueue, replayed through {len(runs)} runs of the check.')
+        page.line()
     return show(runs, args.json, most_events=10**9 if args.all_events else 24)

@@ -14,10 +14,10 @@ from ..health.findings import Finding, attempt
 from ..health.installation import check_service, check_visibility
 from ..kube.client import Client
 from ..problem import Problem
+from . import values
 from .cluster import cluster_credentials
 from .config import add_config_arguments, load_checks
-from .layout import Page
-from .output import print_json
+from .output import Page, print_json
 from .submissions import stand_in_for_agent
 
 TIMEOUT = 10
@@ -109,7 +109,4 @@ def _show(page: Page, finding: Finding) -> None:
 
 
 def _account(value: str) -> Account:
-    parts = value.split('/')
-    if len(parts) != 2 or not all(parts):
-        raise argparse.ArgumentTypeError('give it as NAMESPACE/NAME, such as datadog/datadog-cluster-checks')
-    return Account(*parts)
+    return Account(*values.namespaced(value))

@@ -9,40 +9,41 @@ from ..kube.client import Client, Json
 from ..problem import Problem
 from ..text import duration, quantity
 from ..workloads.queues import Queues
+from . import values
 from .backlog import Backlog, Backlogs, since, total_json, waiting_json
 from .cluster import add_cluster_arguments, cluster_credentials
-from .layout import Page, resources
-from .output import print_json
+from .layout import resources, show_waiting
+from .output import Page, print_json
 from .survey import Survey, suggestion
 
 _TOP = 10
 _QUOTA_COLUMNS = ('nominal', 'used', 'borrowed', 'lent', 'free')
 
 
-def _count(value: str) -> int:
-    if not value.isdecimal():
-        raise argparse.ArgumentTypeError(f'{value!r} is not a whole number of 0 or more')
-    return int(value)
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('-n', '--namespace', default='', help="only this namespace's jobs, and the queues they use")
+    parser.add_argument(
+        '-n', '--namespace', type=values.namespace, help="only this namespace's jobs, and the queues they use"
+    )
     parser.add_argument('-q', '--cluster-queue', default='', metavar='NAME', help='only this ClusterQueue')
     parser.add_argument(
-        '--top', type=_count, metavar='N', help=f'waiting jobs to list per queue (default: {_TOP}, or all with --json)'
+        '--top',
+        type=values.count,
+        metavar='N',
+        help=f'waiting jobs to list per queue (default: {_TOP}, or all with --json)',
     )
     add_cluster_arguments(parser)
 
 
 def main(args: argparse.Namespace) -> int:
+    namespace = args.namespace or ''
     with closing(Client(cluster_credentials(args))) as client:
         report = _report(
-            client, args.namespace, args.cluster_queue, _TOP if args.top is None and not args.json else args.top
+            client, namespace, args.cluster_queue, _TOP if args.top is None and not args.json else args.top
         )
     if args.json:
         print_json(report)
     else:
-        _show(report, args.namespace)
+        _show(report, namespace)
     return 0
 
 
@@ -161,7 +162,7 @@ def _show_queue(page: Page, queue: Json) -> None:
         )
     if queue['jobs']:
         page.line()
-        page.waiting(queue['jobs'])
+        show_waiting(page, queue['jobs'])
     if queue['jobs_left_out']:
         causes = ', '.join(f'{count:,} {cause}' for cause, count in queue['causes'].items())
         page.line(f'{queue["jobs_left_out"]:,} not listed (see --top). In all: {causes}.', '  ')

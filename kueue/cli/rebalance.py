@@ -1,7 +1,6 @@
 """`kueue-check rebalance`: its options, and the loop."""
 
 import argparse
-import re
 import sys
 import time
 
@@ -12,6 +11,7 @@ from ..rebalance.policy import NAMES, Load, Policy
 from ..rebalance.prometheus import Prometheus
 from ..rebalance.run import Rebalancer
 from ..text import printable
+from . import values
 from .cluster import add_cluster_arguments, cluster_credentials
 from .output import print_json
 from .rebalance_report import as_json, show
@@ -26,67 +26,41 @@ _SWITCHES = {
 }
 
 
-def _matching(pattern: str, value: str, expected: str) -> re.Match[str]:
-    if not (match := re.fullmatch(pattern, value, re.ASCII)):
-        raise argparse.ArgumentTypeError(f'{value!r} is not {expected}')
-    return match
-
-
-def _percent(value: str) -> float:
-    return float(_matching(r'(100(?:\.0*)?|\d?\d(?:\.\d*)?)%?', value, 'a percentage from 0 to 100')[1])
-
-
-def _count(value: str) -> int:
-    return int(_matching(r'\d{1,9}', value, 'a whole number, 0 or more')[0])
-
-
-def _seconds(value: str) -> float:
-    number, unit = _matching(r'(\d{1,6}(?:\.\d+)?)([smh]?)', value, 'a time such as 90s, 10m or 2h').groups()
-    return float(number) * {'m': 60, 'h': 3600}.get(unit, 1)
-
-
-def _interval(value: str) -> float:
-    if not (seconds := _seconds(value)):
-        raise argparse.ArgumentTypeError('must be above 0; leave it out to run once')
-    return seconds
-
-
-def _configmap(value: str) -> str:
-    return _matching(r'[a-z0-9][-a-z0-9]*/[a-z0-9][-.a-z0-9]*', value, 'NAMESPACE/NAME')[0]
-
-
-def _namespaces(value: str) -> list[str]:
-    """Strict, since a name that matches nothing would protect nothing."""
-    return [_matching(r'[a-z0-9][-a-z0-9]*', name.strip(), 'a namespace')[0] for name in value.split(',')]
-
-
-def _text(value: str) -> str:
-    return _matching('[^\ud800-\udfff]+', value, 'a label value')[0]
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = '%(prog)s --prometheus-url URL [--apply] [options]'
     parser.add_argument('--apply', action='store_true', help='evict; without it the plan is only printed')
-    parser.add_argument('--interval', type=_interval, metavar='TIME', help='repeat with this pause, such as 5m')
+    parser.add_argument('--interval', type=values.pause, metavar='TIME', help='repeat with this pause, such as 5m')
     add_cluster_arguments(parser)
 
     add = parser.add_argument_group('load').add_argument
     add('--prometheus-url', required=True, metavar='URL', help='Prometheus, or a service with its query API')
     add('--prometheus-token-file', metavar='FILE', help='a bearer token to send')
     add('--prometheus-ca-file', metavar='FILE', help='default: the public certificate authorities')
-    add('--cluster-id', type=_text, metavar='VALUE', help='read only the series of this cluster')
+    add('--cluster-id', type=values.text, metavar='VALUE', help='read only the series of this cluster')
     add('--cluster-label', default=CLUSTER_LABEL, metavar='NAME', help='the label that holds it (default: %(default)s)')
-    add('--max-age', type=_seconds, default=MAX_AGE, metavar='TIME', help='older load is stale (default: %(default)ss)')
+    add(
+        '--max-age',
+        type=values.seconds,
+        default=MAX_AGE,
+        metavar='TIME',
+        help='older load is stale (default: %(default)ss)',
+    )
     for flag, name, default in zip(Load._fields, NAMES, _DEFAULT.threshold, strict=True):
         start, stop = f'evict from a node at this {name} use', f'until it is down to this (default: {_TARGET_GAP} less)'
-        add(f'--{flag}-threshold', type=_percent, default=default, metavar='PCT', help=f'{start} (default: {default})')
-        add(f'--{flag}-target', type=_percent, metavar='PCT', help=stop)
+        add(
+            f'--{flag}-threshold',
+            type=values.percent,
+            default=default,
+            metavar='PCT',
+            help=f'{start} (default: {default})',
+        )
+        add(f'--{flag}-target', type=values.percent, metavar='PCT', help=stop)
 
     add = parser.add_argument_group('limits').add_argument
     for name, meaning in (('max_per_node', 'evictions from one node in a run'), ('max_per_run', 'evictions in a run')):
         add(
             _flag(name),
-            type=_count,
+            type=values.count,
             default=getattr(_DEFAULT, name),
             metavar='N',
             help=f'{meaning} (default: %(default)s)',
@@ -94,13 +68,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, whom in (('cooldown', "the owner's other pods"), ('settle', 'the node')):
         default = getattr(_DEFAULT, name)
         meaning = f'after an eviction, spare {whom} this long (default: {default / 60:g}m)'
-        add(_flag(name), type=_seconds, default=default, metavar='TIME', help=meaning)
+        add(_flag(name), type=values.seconds, default=default, metavar='TIME', help=meaning)
     meaning = 'where evictions are remembered (default: %(default)s)'
-    add('--state-configmap', type=_configmap, default=DEFAULT_CONFIGMAP, metavar='NAMESPACE/NAME', help=meaning)
+    add('--state-configmap', type=values.namespaced, default=DEFAULT_CONFIGMAP, metavar='NAMESPACE/NAME', help=meaning)
 
     add = parser.add_argument_group('which pods').add_argument
     meaning = 'spare their pods; may be repeated'
-    add('--exclude-namespace', type=_namespaces, action='extend', default=[], metavar='NAME[,NAME]', help=meaning)
+    add('--exclude-namespace', type=values.namespaces, action='extend', default=[], metavar='NAME[,NAME]', help=meaning)
     add('--evict-owner-kind', action='append', default=[], metavar='KIND', help='also evict its pods; may be repeated')
     for name, pods in _SWITCHES.items():
         add(_flag(name), action='store_true', help=f'also evict {pods}')
@@ -126,7 +100,7 @@ def main(args: argparse.Namespace) -> int:
     policy = _policy(args)
     prometheus = Prometheus(args.prometheus_url, args.prometheus_token_file, args.prometheus_ca_file)
     source = LoadSource(prometheus, args.cluster_id, args.cluster_label, args.max_age)
-    rebalancer = Rebalancer(Client(cluster_credentials(args)), source, policy, args.state_configmap)
+    rebalancer = Rebalancer(Client(cluster_credentials(args)), source, policy, '/'.join(args.state_configmap))
     while True:
         outcome = rebalancer.run(args.apply)
         if args.json:

@@ -7,8 +7,8 @@ from ..kube.client import Json
 from ..rebalance.plan import Eviction, HotNode, Skip
 from ..rebalance.policy import NAMES, Load, Policy
 from ..rebalance.run import Outcome
-from ..text import quantity
-from .output import console, table, text
+from ..text import quantity, some
+from .output import Page, counted
 
 _NAMES_SHOWN = 5
 
@@ -50,15 +50,11 @@ def as_json(outcome: Outcome) -> Json:
     }
 
 
-def _counted(count: int, noun: str) -> str:
-    return f'{count} {noun}{"s" * (count != 1)}'
-
-
-def _show_node(node: HotNode, applied: bool) -> None:
-    out = console()
+def _show_node(page: Page, node: HotNode, applied: bool) -> None:
     changes = (f'{name} {a:.1f}% -> {b:.1f}%' for name, a, b in zip(NAMES, node.before, node.after, strict=True))
-    verdict = text('target reached', 'green') if node.target_reached else text('above target', 'yellow')
-    out.print(text(f'{node.name}:', 'bold'), text(', '.join(changes) + ','), verdict, end='\n\n')
+    verdict, colour = ('target reached', 'green') if node.target_reached else ('above target', 'yellow')
+    page.line(f'{node.name}: {", ".join(changes)}, {verdict}', style=f'bold {colour}')
+    page.line()
     if node.evictions:
         rows = (
             (
@@ -71,19 +67,21 @@ def _show_node(node: HotNode, applied: bool) -> None:
             for e in node.evictions
         )
         headers = ('Evicted' if applied else 'Would evict', '>Cores', '>Memory', '>GPU-hours', 'Fits on')
-        out.print(table(headers, rows), '')
+        page.columns(headers, rows)
+        page.line()
     if node.skipped:
         stays = sorted((skip.reason, f'{skip.pod.namespace}/{skip.pod.name}') for skip in node.skipped)
-        out.print(table(('Stays', 'Why'), ((name, reason) for reason, name in stays)), '')
+        page.columns(('Stays', 'Why'), ((name, reason) for reason, name in stays))
+        page.line()
 
 
 def _summary(outcome: Outcome, policy: Policy) -> str:
-    evictions = _counted(sum(len(node.evictions) for node in outcome.hot), 'pod')
+    evictions = counted(sum(len(node.evictions) for node in outcome.hot), 'pod')
     if not outcome.hot:
         limits = f'CPU {policy.threshold.cpu:g}%, memory {policy.threshold.memory:g}%'
-        calm = f'{_counted(outcome.measured, "node")} measured, none at a threshold ({limits}).'
+        calm = f'{counted(outcome.measured, "node")} measured, none at a threshold ({limits}).'
         return 'Nothing was evicted.' if outcome.problem else calm
-    hot = f'{len(outcome.hot)} of {_counted(outcome.measured, "node")} hot.'
+    hot = f'{len(outcome.hot)} of {counted(outcome.measured, "node")} hot.'
     if outcome.applied:
         return f'{hot} Evicted {evictions}.'
     if any(node.evictions for node in outcome.hot):
@@ -92,15 +90,14 @@ def _summary(outcome: Outcome, policy: Policy) -> str:
 
 
 def show(outcome: Outcome, policy: Policy, dated: bool) -> None:
-    out = console()
+    page = Page()
     if dated:
-        out.print(text(time.strftime('--- %Y-%m-%d %H:%M:%S %Z'), 'dim'))
+        page.line(time.strftime('--- %Y-%m-%d %H:%M:%S %Z'), style='dim')
     for node in outcome.hot:
-        _show_node(node, outcome.applied)
+        _show_node(page, node, outcome.applied)
     by_reason = defaultdict(list)
     for name, reason in outcome.ignored.items():
         by_reason[reason].append(name)
     for reason, names in by_reason.items():
-        more = f' and {len(names) - _NAMES_SHOWN} more' if len(names) > _NAMES_SHOWN else ''
-        out.print(text(f'Ignored {", ".join(names[:_NAMES_SHOWN])}{more}: {reason}.', 'yellow'))
-    out.print(text(_summary(outcome, policy)))
+        page.line(f'Ignored {some(names, _NAMES_SHOWN)}: {reason}.', style='yellow')
+    page.line(_summary(outcome, policy))

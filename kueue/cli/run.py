@@ -4,9 +4,11 @@ import argparse
 import contextlib
 import time
 
+from rich.console import Console
+
 from ..problem import Problem
+from . import values
 from .config import add_config_arguments, load_checks
-from .output import console
 from .submissions import run_once, stand_in_for_agent
 from .summary import show
 
@@ -14,18 +16,18 @@ from .summary import show
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
     parser.add_argument('--runs', metavar='N', type=int, default=2, help='default: 2; events and counts need two')
-    parser.add_argument('--interval', metavar='SECONDS', type=float, default=3, help='between runs; default: 3')
+    parser.add_argument('--interval', metavar='TIME', type=values.seconds, default=3, help='between runs; default: 3s')
 
 
 def main(args: argparse.Namespace) -> int:
-    if args.runs < 1 or not 0 <= args.interval <= 86400:
+    if args.runs < 1 or args.interval > 86400:
         raise Problem('--runs or --interval is out of range', 'Give at least 1 run, and 0 to 86400 seconds.')
     stand_in_for_agent()
     checks, runs = load_checks(args), []
     with contextlib.ExitStack() as stack:
         for check in checks:
             stack.callback(check.cancel)
-        status = stack.enter_context(console(stderr=True).status(''))
+        status = stack.enter_context(Console(stderr=True).status(''))
         for number in range(1, args.runs + 1):
             status.update(f'Run {number} of {args.runs}')
             try:

@@ -5,19 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from rich.console import Console
-
 from ..text import duration
-from .output import console, print_json, table, text
+from .output import Page, counted, print_json
 from .submissions import Run, tag
 
 _COLOURS = {
-    'OK': 'green',
-    'WARNING': 'yellow',
-    'CRITICAL': 'red',
-    'success': 'green',
-    'warning': 'yellow',
-    'error': 'red',
+    'green': r'^OK\b|  succeeded$',
+    'yellow': r'^WARNING\b|  (pending|evicted)(?=  |$)',
+    'red': r'^CRITICAL\b|  failed$',
 }
 _DETAILS = ('kueue_wait_cause', 'kueue_outcome', 'kueue_eviction_reason')
 _TIMES = ('held', 'waiting', 'interrupted')
@@ -29,7 +24,7 @@ def show(runs: list[Run], as_json: bool, most_events: int) -> int:
     if as_json:
         print_json({'runs': [run._asdict() for run in runs]})
     else:
-        out = console()
+        out = Page(_COLOURS)
         _quota(out, runs)
         _waiting(out, last)
         _gpu_time(out, runs)
@@ -46,15 +41,17 @@ def _sums(metrics: Iterable[dict[str, Any]], name: str, *keys: str) -> dict[tupl
     return sums
 
 
-def _section(out: Console, title: str, headers: list[str], rows: list[list[object]]) -> None:
+def _section(out: Page, title: str, headers: list[str], rows: list[list[str]]) -> None:
     if rows:
-        out.print(text(title, 'bold'), table(headers, rows), '', sep='\n')
+        out.heading(title)
+        out.columns(headers, rows)
+        out.line()
 
 
-def _quota(out: Console, runs: list[Run]) -> None:
+def _quota(out: Page, runs: list[Run]) -> None:
     usage = [_sums(run.metrics, 'cluster_queue.resource_usage.gpu', 'kueue_cluster_queue') for run in runs]
     quotas = _sums(runs[-1].metrics, 'cluster_queue.nominal_quota.gpu', 'kueue_cluster_queue')
-    rows: list[list[object]] = []
+    rows: list[list[str]] = []
     for queue, quota in sorted(quotas.items()):
         used, peak = usage[-1][queue], max(each[queue] for each in usage)
         bar = '#' * round(20 * min(used / quota, 1)) if quota else ''
@@ -63,11 +60,11 @@ def _quota(out: Console, runs: list[Run]) -> None:
     _section(out, 'GPU use against quota', ['ClusterQueue', '>Used', '>Quota', '>Peak', ''], rows)
 
 
-def _waiting(out: Console, run: Run) -> None:
+def _waiting(out: Page, run: Run) -> None:
     keys = 'kube_namespace', 'kueue_local_queue', 'kueue_wait_cause'
     gpus = _sums(run.metrics, 'workload.waiting_resources.gpu', *keys)
     oldest = _sums(run.metrics, 'workload.oldest_wait.seconds', *keys[:2])
-    rows: list[list[object]] = [
+    rows: list[list[str]] = [
         ['/'.join(key[:2]), key[2], f'{jobs:g}', f'{gpus[key]:g}', duration(oldest[key[:2]])]
         for key, jobs in sorted(_sums(run.metrics, 'workload.waiting', *keys).items())
         if jobs
@@ -75,16 +72,16 @@ def _waiting(out: Console, run: Run) -> None:
     _section(out, 'Waiting now', ['LocalQueue', 'Cause', '>Jobs', '>GPUs', ">Queue's oldest"], rows)
 
 
-def _gpu_time(out: Console, runs: list[Run]) -> None:
+def _gpu_time(out: Page, runs: list[Run]) -> None:
     metrics = [metric for run in runs for metric in run.metrics if metric['type'] == 'count']
     columns = [_sums(metrics, f'workload.{kind}_time.gpu', 'kube_namespace') for kind in _TIMES]
-    rows: list[list[object]] = [
+    rows: list[list[str]] = [
         [*team, *(f'{column[team] / 3600:.3f}' for column in columns)] for team in sorted(set().union(*columns))
     ]
     _section(out, 'GPU-hours per team', ['Namespace', '>Held', '>Waited for', '>Interrupted'], rows)
 
 
-def _events(out: Console, events: list[dict[str, Any]], most: int) -> None:
+def _events(out: Page, events: list[dict[str, Any]], most: int) -> None:
     if not events:
         return
     kinds = Counter(tag(event, 'kueue_transition') for event in events)
@@ -96,34 +93,35 @@ def _events(out: Console, events: list[dict[str, Any]], most: int) -> None:
         )
     chosen = sorted(events, key=lambda event: (-weight[event['aggregation_key']], event['aggregation_key']))[:most]
     chosen.sort(key=lambda e: (e['timestamp'], e['aggregation_key'], int(tag(e, 'kueue_workload_event_index'))))
-    rows: list[list[object]] = [
+    rows: list[list[str]] = [
         [
             time.strftime('%H:%M:%S', time.gmtime(event['timestamp'])),
             f'{tag(event, "kube_namespace")}/{tag(event, "kueue_owner_name") or tag(event, "kueue_workload")}',
-            text(tag(event, 'kueue_transition'), _COLOURS.get(event['alert_type'], '')),
+            tag(event, 'kueue_transition'),
             ''.join(tag(event, key) for key in _DETAILS),
         ]
         for event in chosen
     ]
     title = 'Events' if len(chosen) == len(events) else f'Events ({len(chosen)} of {len(events)}; --json has all)'
     _section(out, title, ['UTC', 'Job', 'Transition', 'Detail'], rows)
-    out.print(text('In all: ' + ', '.join(f'{count} {kind}' for kind, count in kinds.most_common()) + '.'), end='\n\n')
+    out.line('In all: ' + ', '.join(f'{count} {kind}' for kind, count in kinds.most_common()) + '.')
+    out.line()
     if example := next((event for event in chosen if tag(event, 'kueue_preempted_by')), None):
-        out.print(text(example['msg_title'], 'bold'), *map(text, example['msg_text'].splitlines()), '', sep='\n')
+        out.heading(example['msg_title'])
+        for line in (*example['msg_text'].splitlines(), ''):
+            out.line(line)
 
 
-def _health(out: Console, runs: list[Run]) -> None:
+def _health(out: Page, runs: list[Run]) -> None:
     last = runs[-1]
-    out.print(text('Service checks', 'bold'))
+    out.heading('Service checks')
     for check in last.service_checks:
-        status = text(f'{check["status"]:<8}', _COLOURS.get(check['status'], ''))
-        out.print(status, text(f'{check["name"]} {check["message"]}'.rstrip()))
+        out.line(f'{check["name"]} {check["message"]}', f'{check["status"]:<9}')
     said = {check['message'] for check in last.service_checks}
     for label, messages in (('warning', [w for run in runs for w in run.warnings]), ('error', last.errors)):
         for message in dict.fromkeys(messages):
             if message not in said:
-                out.print(text(f'{label}: {message}'))
-    names = {metric['name'] for metric in last.metrics}
-    out.print(
-        '\n', text(f'The last of {len(runs)} runs sent {len(last.metrics):,} series of {len(names)} metrics.'), sep=''
-    )
+                out.line(message, f'{label}: ')
+    names = counted(len({metric['name'] for metric in last.metrics}), 'metric')
+    out.line()
+    out.line(f'The last of {counted(len(runs), "run")} sent {len(last.metrics):,} series of {names}.')

@@ -11,7 +11,7 @@ from ..workloads.position import NEVER_FITS
 from ..workloads.record import Workload
 from ..workloads.turnover import FEWEST
 from ..workloads.wording import PREEMPTOR
-from . import why_report
+from . import values, why_report
 from .backlog import Backlog, Backlogs, identity_json, since, total_json, waiting_json
 from .cluster import add_cluster_arguments, cluster_credentials
 from .layout import short_name
@@ -21,15 +21,10 @@ from .survey import Survey, suggestion
 _AHEAD_SHOWN = 5
 
 
-def _subject(value: str) -> tuple[str, str]:
-    namespace, _, name = value.partition('/')
-    if not namespace or not name or '/' in name:
-        raise argparse.ArgumentTypeError(f'{value!r} is not a namespace and a name, as in team-a/train')
-    return namespace, name
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument('job', type=_subject, metavar='NAMESPACE/NAME', help='a Workload, or the job that owns it')
+    parser.add_argument(
+        'job', type=values.namespaced, metavar='NAMESPACE/NAME', help='a Workload, or the job that owns it'
+    )
     add_cluster_arguments(parser)
 
 

@@ -1,8 +1,9 @@
 """What `kueue-check why` prints for a person."""
 
 from ..kube.client import Json
-from ..text import duration
-from .layout import Page, counted, resources, short_name, span
+from ..text import duration, some
+from .layout import resources, short_name, show_waiting, span
+from .output import Page, counted
 
 _OTHERS_SHOWN = 3
 # The headline, what the job does with its resources, and what to do.
@@ -49,12 +50,11 @@ def show(answer: Json) -> None:
     _show_evictions(page, answer['evictions'])
     page.field('Workload', answer['workload'])
     if others := answer['other_workloads']:
-        more = f' and {len(others) - _OTHERS_SHOWN:,} more' if len(others) > _OTHERS_SHOWN else ''
-        page.field('', f'That name also matches {", ".join(others[:_OTHERS_SHOWN])}{more}.')
+        page.field('', f'That name also matches {some(others, _OTHERS_SHOWN)}.')
     if wait and (ahead := wait['ahead'])['count']:
         page.line()
         page.line(f'Ahead of it: {counted(ahead["count"], "job")} asking for {resources(ahead["asked_for"])}.')
-        page.waiting(ahead['jobs'])
+        show_waiting(page, ahead['jobs'])
         if ahead['count'] > len(ahead['jobs']):
             page.line(f'and {ahead["count"] - len(ahead["jobs"]):,} more', '  ')
     for note in answer['notes']:

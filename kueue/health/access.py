@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ..kube.client import Client, Json, path_of
 from ..kube.errors import ApiError
-from .findings import Finding, Result, some
+from ..text import some
+from .findings import Finding, Result
 
 _APPLY_FULL = "Apply assets/deploy/rbac-full.yaml, with the Agent's service account as its subject."
 

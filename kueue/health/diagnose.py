@@ -6,10 +6,10 @@ from typing import Any
 from ..kube.client import Client, path_of
 from ..kube.discovery import kueue_version, served_versions
 from ..problem import as_problem
-from ..text import printable
+from ..text import printable, some
 from . import operator
 from .access import Account, check_access, check_account, needs
-from .findings import Finding, Result, attempt, from_problem, some
+from .findings import Finding, Result, attempt, from_problem
 
 _RESULTS: dict[str, Result] = {'WARNING': 'warn', 'CRITICAL': 'fail'}
 

@@ -33,8 +33,3 @@ def attempt(link: str, test: Callable[[], Iterable[Finding]]) -> Iterator[Findin
             )
         else:
             yield from_problem(link, 'warn', problem)
-
-
-def some(names: Iterable[str], most: int = 10) -> str:
-    ordered = sorted(names)
-    return ', '.join(ordered[:most]) + (f' and {len(ordered) - most} more' if len(ordered) > most else '')

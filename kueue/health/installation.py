@@ -8,9 +8,9 @@ from ..kube.client import Client, Json, path_of
 from ..kube.discovery import served_versions
 from ..kube.errors import ApiError
 from ..kube.visibility import Visibility
-from ..text import duration
+from ..text import duration, some
 from .endpoint import NO_LEADER_REMEDY
-from .findings import Finding, Result, attempt, from_problem, some
+from .findings import Finding, Result, attempt, from_problem
 
 PORT = 8443
 LEASE = 'c1f6bfd2.kueue.x-k8s.io'

@@ -57,6 +57,12 @@ def test_one_cluster_queue_can_be_chosen(shared):
     assert 'Did you mean research?' in shared.error('queues', '-q', 'reserch')
 
 
+@pytest.mark.parametrize('name', ['Team A', '\udcff', ''])
+def test_what_cannot_be_a_namespace_is_refused(scene, name):
+    with pytest.raises(SystemExit, match='2'):
+        scene.run('queues', '-n', name)
+
+
 def test_a_long_queue_is_cut_short_in_text_but_not_in_json(scene):
     for number in range(12):
         scene.waiting(str(number))

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import subprocess
 import sys
 
@@ -139,6 +140,17 @@ def test_apply_evicts_leaves_an_event_and_cools_down_across_processes(scene):
     assert 'settling' in again
     assert scene.evicted() == []
     assert scene.run('--apply', '--settle=0') == ['other']
+
+
+@pytest.mark.parametrize('terminal', [True, False])
+def test_names_stay_whole_on_a_terminal_and_lines_when_piped(scene, monkeypatch, terminal):
+    name = 'long-' * (9 if terminal else 45) + 'name'
+    scene.measure(*NODES, pod('busy', 25), pod(name, 5, owner=('Workflow', 'etl')))
+    monkeypatch.setattr('sys.stdout.isatty', lambda: terminal)
+    monkeypatch.setenv('COLUMNS', '80')
+    lines = re.sub(r'\x1b\[[\d;]*m', '', scene.output().out).splitlines()
+    [line] = (line for line in lines if f'team/{name}' in line)
+    assert max(map(len, lines)) <= 80 if terminal else line.endswith('may not survive an eviction')
 
 
 def test_namespaces_may_be_excluded_as_a_list(scene):
