@@ -19,7 +19,6 @@ from .kube.client import Client
 from .reporting.reporter import Reporter
 from .reporting.settings import Settings, read_settings
 from .scrape.scraper import KueueScraper
-from .scrape.trust import CaFile
 
 
 class KueueCheck(OpenMetricsBaseCheckV2, ConfigMixin):
@@ -44,10 +43,6 @@ class KueueCheck(OpenMetricsBaseCheckV2, ConfigMixin):
     def _processes(self) -> Processes:
         return Processes(time.time(), datadog_agent.get_process_start_time() if self.settings.one_replica else None)
 
-    @cached_property
-    def _ca_file(self) -> CaFile:
-        return CaFile(self.scraper.http)
-
     @property
     def scraper(self) -> KueueScraper:
         scraper: KueueScraper = self.scrapers[self.config.openmetrics_endpoint]
@@ -69,7 +64,6 @@ class KueueCheck(OpenMetricsBaseCheckV2, ConfigMixin):
         if reporter:
             reporter.begin()
         try:
-            self._ca_file.refresh()
             scraper.scrape()
         finally:  # metrics and Workloads fail apart
             if reporter:

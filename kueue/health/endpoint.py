@@ -1,7 +1,5 @@
 """Tests the way to Kueue's metrics, with the check's own scraper."""
 
-import os
-import ssl
 from collections.abc import Iterator
 from typing import Any
 
@@ -21,35 +19,19 @@ _POD_SECRETS = ('/var/run/secrets/kubernetes.io/serviceaccount/', '/run/secrets/
 
 def check_endpoint(scraper: KueueScraper, config: Any) -> Iterator[Finding]:
     """`config` is the validated instance."""
-    verify = scraper.http.options['verify']
     try:
         page = scraper.fetch_facts()
     except ScrapeProblem as problem:
-        failure = from_problem(problem.link, 'fail', problem)
-        yield _with_ca(failure, os.path.expanduser(verify)) if isinstance(verify, str) else failure
+        yield from_problem(problem.link, 'fail', problem)
         yield Finding('leader', 'skip', 'This and the resource metrics are read from the page.')
         return
     token = _token_file(config)
     yield Finding('connect', 'pass', 'The metrics endpoint answers.')
-    yield _tls(config.openmetrics_endpoint.startswith('https'), bool(verify), token)
+    yield _tls(config.openmetrics_endpoint.startswith('https'), bool(scraper.http.options['verify']), token)
     yield Finding('token', 'pass', f'The token in {token} is accepted.' if token else 'The request is accepted.')
     yield Finding('page', 'pass', f'These are the metrics of Kueue {page.version or "before v0.13"}.')
     yield _leader(page, scraper.behind_service)
     yield _resources(page)
-
-
-def _with_ca(failure: Finding, path: str) -> Finding:
-    """The scrape's own error cannot tell a missing, empty or outdated CA file from Kueue's default certificate."""
-    try:
-        if not os.path.isdir(path):
-            ssl.create_default_context(cafile=path)
-    except OSError as error:
-        why = 'it holds no certificate' if isinstance(error, ssl.SSLError) else error.strerror
-        fix = 'Put the certificate there, as PEM. With the shipped Helm values, create the ConfigMap kueue-check-ca.'
-        return Finding('tls', 'fail', f'Cannot use the CA file {path}: {why}.', fix)
-    if 'cannot be verified' in failure.detail:
-        return failure._replace(fix=f'If the certificate was renewed, copy its CA to {path} again. {failure.fix}')
-    return failure
 
 
 def _token_file(config: Any) -> str:

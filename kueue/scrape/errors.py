@@ -1,5 +1,6 @@
 """The ways in which a scrape fails, each with its remedy. No message quotes a header or an error page."""
 
+from ssl import SSLError
 from typing import Literal
 
 from requests import exceptions
@@ -86,7 +87,7 @@ def failed(where: str, error: Exception) -> ScrapeProblem:
 
     if any(isinstance(link, exceptions.Timeout | ReadTimeoutError) for link in chain):
         return timed_out(where)
-    if isinstance(error, exceptions.SSLError):
+    if isinstance(error, exceptions.SSLError | SSLError):
         return _tls_failed(where, root, detail)
     if isinstance(error, exceptions.ChunkedEncodingError | exceptions.ContentDecodingError):
         return cut_short(where)
@@ -97,6 +98,8 @@ def failed(where: str, error: Exception) -> ScrapeProblem:
         hung_up_on_http = where.startswith('http:') and isinstance(root, ConnectionResetError)
         remedy = _USE_HTTPS if hung_up_on_http else f"Check that Kueue's pod is ready. {ENDPOINT_REMEDY}"
         return ScrapeProblem('connect', f'Cannot connect to {where}: {detail}', remedy)
+    if isinstance(error, exceptions.MissingSchema | exceptions.InvalidSchema):
+        return ScrapeProblem('connect', 'openmetrics_endpoint is not an http or https URL', _USE_HTTPS)
     if isinstance(error, exceptions.InvalidHeader):
         remedy = 'Check that the token and each of the headers is one line of text.'
         return ScrapeProblem('token', f'A header for {where} is not valid', remedy)

@@ -17,6 +17,7 @@ from .options import with_defaults
 from .page import LOCAL_QUEUE_PREFIX, Family, Page, PageFacts, is_about_queues
 from .pipeline import Pipeline
 from .replay import Replay
+from .trust import CaFile
 
 # With two replicas, all of these reach the follower once in 256 searches.
 CONNECTIONS_TO_FIND_LEADER = 8
@@ -39,7 +40,7 @@ class KueueScraper(Pipeline):
         self.page: PageFacts | None = None
         self._followers = options.get('collect_follower_metrics', False)
         self._local_queues = options.get('collect_local_queue_metrics', True)
-        self._fetcher = Fetcher(self.http, options)
+        self._fetcher, self._ca_file = Fetcher(self.http, options), CaFile(self.http)
         self._replays: dict[bool, Replay] = {}  # for the leader's page, and for a follower's
         self._last: tuple[PageFacts, tuple[str, ...]] | None = None  # the last good page, and the tags that it got
         self._first_process = ''
@@ -78,6 +79,7 @@ class KueueScraper(Pipeline):
         self._fetcher.hang_up()
 
     def _fetch(self) -> Page:
+        self._ca_file.refresh()
         deadline = time.monotonic() + self._fetcher.time_limit
         page = self._fetch_once(deadline)
         for _ in range(CONNECTIONS_TO_FIND_LEADER - 1 if self.behind_service else 0):
@@ -93,8 +95,9 @@ class KueueScraper(Pipeline):
             # Cut at the end of a line, a follower's page would pass for a sole replica's.
             if page.facts.started is None and self._last and self._last[0].started and page.has(_EARLY_FAMILY):
                 raise errors.cut_short(where)
-        except ScrapeProblem:
+        except ScrapeProblem as problem:
             self._fetcher.hang_up()
+            self._ca_file.blame(problem)
             raise
         if self._closed or (self.behind_service and not page.facts.leader):
             self._fetcher.hang_up()

@@ -1,8 +1,11 @@
-"""Follows renewals of the file in tls_ca_cert, which the base class reads only once."""
+"""The file in tls_ca_cert: its renewals, since the base class reads it only once, and its faults."""
 
 import os
+import ssl
 from contextlib import suppress
 from typing import Any
+
+from .errors import ScrapeProblem
 
 
 class CaFile:
@@ -10,16 +13,37 @@ class CaFile:
 
     def __init__(self, http: Any) -> None:
         self._http = http
+        verify = http.options['verify']
+        self._path = os.path.expanduser(verify) if isinstance(verify, str) else ''
         self._loaded: tuple[int, int] | None = None
 
     def refresh(self) -> None:
         """Earlier anchors stay trusted until the check restarts: a replica may still serve the old certificate."""
-        path = self._http.options['verify']
-        if not isinstance(path, str):
-            return
-        path = os.path.expanduser(path)
-        with suppress(OSError):  # absent, a directory, or no certificate: the scrape says so if it matters
-            file = os.stat(path)
+        with suppress(OSError):  # absent, or a directory
+            file = os.stat(self._path)
             if self._loaded != (file.st_ino, file.st_mtime_ns):
-                self._http.session.get_adapter('https://').ssl_context.load_verify_locations(path)
+                if not self._loaded:
+                    self._require_certificate()  # or the base class would keep a session that is half set up
+                self._http.session.get_adapter('https://').ssl_context.load_verify_locations(self._path)
                 self._loaded = file.st_ino, file.st_mtime_ns
+
+    def blame(self, problem: ScrapeProblem) -> None:
+        """Raises a better problem, if there is one. A failed handshake alone cannot tell a missing or outdated file
+        from Kueue's default certificate."""
+        if self._path and problem.link == 'tls':
+            self._require_certificate()
+            if 'cannot be verified' in problem.cause:
+                remedy = f'If the certificate was renewed, copy its CA to {self._path} again. {problem.remedy}'
+                raise ScrapeProblem('tls', problem.cause, remedy) from None
+
+    def _require_certificate(self) -> None:
+        try:
+            if not os.path.isdir(self._path):
+                ssl.create_default_context(cafile=self._path)
+        except OSError as error:
+            why = 'it holds no certificate' if isinstance(error, ssl.SSLError) else error.strerror
+            raise ScrapeProblem(
+                'tls',
+                f'Cannot use the CA file {self._path}: {why}',
+                'Put the certificate there, as PEM. With the shipped Helm values, create the ConfigMap kueue-check-ca.',
+            ) from None

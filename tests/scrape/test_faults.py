@@ -3,6 +3,7 @@
 import gzip
 import logging
 import threading
+from pathlib import Path
 
 import pytest
 from datadog_checks.base.constants import ServiceCheck
@@ -136,6 +137,25 @@ def test_a_bad_token_file_is_named_but_not_quoted(endpoint, token):
     assert 'secret-' not in agent.report
     token.unlink()
     assert_fails(agent, 'token', str(token), 'mounted')
+
+
+@pytest.mark.parametrize(('content', 'words'), [(None, 'No such file'), ('', 'holds no certificate')])
+def test_a_ca_file_that_is_not_there_yet_is_named(tls_endpoint, tmp_path, content, words):
+    tls_endpoint.serve(PAGE)
+    ca = tmp_path / 'mounted.crt'
+    if content is not None:
+        ca.write_text(content)
+    agent = Agent(tls_endpoint, tls_ca_cert=str(ca))
+    assert_fails(agent, 'tls', str(ca), words, 'kueue-check-ca')
+    ca.write_text(Path(tls_endpoint.ca).read_text())
+    agent.scrape()
+
+
+@pytest.mark.parametrize('start', ['', 'me:hunter2@'])
+def test_an_endpoint_without_a_scheme(endpoint, start):
+    agent = Agent(endpoint, openmetrics_endpoint=endpoint.url.replace('http://', start))
+    assert_fails(agent, 'connect', 'https://')
+    assert 'hunter2' not in agent.report
 
 
 def test_a_refused_connection(endpoint):
