@@ -1,7 +1,9 @@
 """Builds checks from the Agent's own conf.yaml, or from an endpoint, for the commands that run one."""
 
 import argparse
+import difflib
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ import yaml
 from datadog_checks.base import ConfigurationError
 
 from ..check import KueueCheck
+from ..config_models import InstanceConfig
 from ..kube.client import Client
 from ..problem import Problem
 from .cluster import add_cluster_arguments, cluster_credentials
@@ -53,6 +56,14 @@ def load_checks(args: argparse.Namespace) -> list[KueueCheck]:
     return checks
 
 
+def misspellings(check: KueueCheck) -> Iterator[Problem]:
+    """Only near misses: the Agent has options of its own that the model does not list."""
+    known = InstanceConfig.model_fields
+    for option in sorted(check.instance.keys() - known.keys()):
+        for meant in difflib.get_close_matches(option, known, 1, 0.85):
+            yield Problem(f'There is no option {option}, so it is ignored', f'Write {meant}, if that is meant.')
+
+
 def _read(path: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     try:
         with path.open('rb') as file:
@@ -67,6 +78,8 @@ def _read(path: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
         raise Problem(f'{path} is not valid YAML at line {line}: {error.problem}', 'Correct that line.') from None
     except yaml.YAMLError:
         raise Problem(f'{path} is not text that YAML allows', 'Save it as UTF-8.') from None
+    except ValueError:
+        raise Problem(f'{path} has a value that looks like a date and is none', 'Put it in quotes.') from None
     instances = config.get('instances') if isinstance(config, dict) else None
     if not (instances and isinstance(instances, list) and all(isinstance(each, dict) for each in instances)):
         raise Problem(f'{path} has no list of instances', 'Put "- openmetrics_endpoint: URL" under "instances:".')

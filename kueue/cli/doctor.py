@@ -10,13 +10,13 @@ from ..check import KueueCheck
 from ..health.access import Account
 from ..health.diagnose import ApiWalk
 from ..health.endpoint import check_endpoint
-from ..health.findings import Finding, attempt
+from ..health.findings import Finding, attempt, from_problem
 from ..health.installation import check_service, check_visibility
 from ..kube.client import Client
 from ..problem import Problem
 from . import values
 from .cluster import cluster_credentials
-from .config import add_config_arguments, load_checks
+from .config import add_config_arguments, load_checks, misspellings
 from .output import Page, print_json
 from .submissions import stand_in_for_agent
 
@@ -72,6 +72,7 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _instance(check: KueueCheck, args: argparse.Namespace) -> Iterator[Finding]:
+    yield from (from_problem('options', 'warn', problem) for problem in misspellings(check))
     findings = list(check_endpoint(check.scraper, check.config))
     yield from findings
     if not (check.reporter and check.client):

@@ -8,7 +8,7 @@ from rich.console import Console
 
 from ..problem import Problem
 from . import values
-from .config import add_config_arguments, load_checks
+from .config import add_config_arguments, load_checks, misspellings
 from .submissions import run_once, stand_in_for_agent
 from .summary import show
 
@@ -27,6 +27,8 @@ def main(args: argparse.Namespace) -> int:
     with contextlib.ExitStack() as stack:
         for check in checks:
             stack.callback(check.cancel)
+            for problem in misspellings(check):
+                check.warning('%s', problem)
         status = stack.enter_context(Console(stderr=True).status(''))
         for number in range(1, args.runs + 1):
             status.update(f'Run {number} of {args.runs}')

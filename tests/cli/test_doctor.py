@@ -83,6 +83,10 @@ def test_a_fault_in_the_reply(scrape, reply, link, result, fix):
     only(scrape(), link, result, fix)
 
 
+def test_a_misspelt_option(scrape):
+    only(scrape(workload_event_namespaces=['a'], name='own'), 'options', 'warn', 'workload_events_namespaces')
+
+
 def test_a_closed_port(scrape):
     only(scrape(openmetrics_endpoint=f'https://127.0.0.1:{free_port()}/metrics'), 'connect', 'fail', 'pod is ready')
 

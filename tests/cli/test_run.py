@@ -71,6 +71,10 @@ def test_an_endpoint_and_the_kubeconfig_in_the_environment(api, tmp_path, monkey
     assert '\x1b' not in out
 
 
+def test_a_misspelt_option_is_warned_of(api, run):
+    assert 'warning: There is no option tls_verfy' in run(config(api, tls_verfy=False))[1]
+
+
 def test_a_failed_scrape_fails_the_command(api, run):
     api.pages['0'] = '<html>Please log in</html>'
     status, out, _ = run(config(api))
@@ -86,9 +90,10 @@ def test_a_failed_scrape_fails_the_command(api, run):
         (b'instances: \xff\xfe\x00', 'UTF-8'),
         ('instances:\n- timeout: 1', 'openmetrics_endpoint'),
         ('instances:\n- openmetrics_endpoint: https://%%host%%:8443/metrics', 'Autodiscovery'),
+        ('instances:\n- name: 2027-13-01', 'quotes'),
         ('#' * 2_000_000, 'larger than'),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_file_is_explained(run, content, said):
     status, out, err = run(content)
