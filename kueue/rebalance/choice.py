@@ -51,13 +51,26 @@ def share(candidate: Candidate, excess: Load) -> float:
     return sum(relief / needed for relief, needed in zip(candidate.relief, excess, strict=True) if needed > _ROUNDING)
 
 
-def choose(candidates: Sequence[Candidate], excess: Load, limit: int, bookings: Bookings) -> list[Candidate]:
-    """At most `limit` victims, which can be booked in the order given. Leaves nothing booked."""
+def choose(
+    candidates: Sequence[Candidate], excess: Load, urgent: Load, limit: int, bookings: Bookings
+) -> list[Candidate]:
+    """At most `limit` victims, to be booked in the order given. Leaves nothing booked.
+
+    `excess` is the load above the target, and `urgent` the part of it that keeps the node hot.
+    """
     if reached(excess):
         return []
     useful = sorted((c for c in candidates if share(c, excess) > 0), key=lambda c: -share(c, excess))
     priorities = sorted({c.priority for c in useful})
     cost = {c: round(3600 * c.cost) << (64 * priorities.index(c.priority)) for c in useful}
+
+    def first_of(victims: list[Candidate]) -> list[Candidate]:
+        """Where the limit cuts a plan short, those go that bring the node under its threshold."""
+        if len(victims) > limit and not reached(remaining(urgent, victims[:limit])):
+            cooling = _cheapest(sorted(victims, key=lambda c: -share(c, urgent)), cost, urgent, limit, bookings)
+            victims = cooling + [victim for victim in victims if victim not in cooling]
+        return victims[:limit]
+
     for ceiling in priorities:
         pool = [c for c in useful if c.priority <= ceiling]
         if not reached(remaining(excess, pool)):
@@ -65,10 +78,10 @@ def choose(candidates: Sequence[Candidate], excess: Load, limit: int, bookings: 
         victims = _cheapest(pool, cost, excess, limit, bookings) or _in_order(pool, excess, bookings)
         if reached(remaining(excess, victims)):
             # If only the limit is in the way, a later run can go on: that is no reason to touch a higher priority.
-            return _trimmed(victims, pool, cost, excess, bookings)[:limit]
+            return first_of(_trimmed(victims, pool, cost, excess, bookings))
     helpful = sorted((c for c in useful if share(c, excess) >= NEGLIGIBLE * c.cost), key=lambda c: c.priority)
     victims = _in_order(helpful, excess, bookings)
-    return _trimmed(victims, [], cost, excess, bookings)[:limit]
+    return first_of(_trimmed(victims, [], cost, excess, bookings))
 
 
 def _in_order(pool: Sequence[Candidate], excess: Load, bookings: Bookings) -> list[Candidate]:

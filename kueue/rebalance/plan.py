@@ -14,6 +14,8 @@ from .records import Budget, Node, Pod, Volume
 from .room import Host, Room
 from .selectors import SelectorIndex
 
+_JUST_UNDER = 1e-3  # percent; a node at its threshold is still hot
+
 
 class Move(NamedTuple):
     """An eviction by an earlier run. Nodes are given by UID."""
@@ -136,10 +138,11 @@ class _Planner:
             return Load(*(max(before[i] - sum(part[i] for part in shares), 0) for i in (0, 1)))
 
         excess = Load(*(now - wanted for now, wanted in zip(after(), goal, strict=True)))
+        urgent = Load(*(now - hot + _JUST_UNDER for now, hot in zip(after(), policy.threshold, strict=True)))
         limit = min(policy.max_per_node - len(evictions), self._left)
         halt = self._halt(node, excess, limit)
         judged = [(pod, self._judge(pod, node, halt)) for pod in pods]
-        victims = choose([c for _, c in judged if isinstance(c, Candidate)], excess, limit, self)
+        victims = choose([c for _, c in judged if isinstance(c, Candidate)], excess, urgent, limit, self)
         victims = [victim for victim in victims if self.take(victim)]
         self._left -= len(victims)
         reason = _overload(before, policy)

@@ -119,3 +119,15 @@ def test_hours_of_gpu_work_are_not_lost_for_a_sliver_of_an_unreachable_target(co
     planned = relieve(node('gpu', 10, allocatable={'nvidia.com/gpu': '8'}), training, pod('plain', 1))
     assert set(planned.moves) == ({'plain', 'training'} if goes else {'plain'})
     assert goes or planned.stays['training'] == 'uses too little to be worth the GPU time that it would lose'
+
+
+def test_a_limited_run_spends_its_evictions_on_cooling_the_node():
+    crumbs = [pod(f'crumb{i}', 1) for i in range(5)]
+    planned = relieve(*crumbs, pod('large', 9, priority=1))  # not enough for the target, even all together
+    assert (planned.nodes[0].after.cpu, 'large' in planned.moves) == (77, True)
+
+
+def test_a_limited_run_cools_both_resources():
+    large = [pod(f'large{i}', 0, 3) for i in range(4)]
+    planned = Planned(node('hot', 98, 81), node('cool', 10), *large, *sized(4.1, 4.2, 5, 6, memory=0))
+    assert max(planned.nodes[0].after) < 80
