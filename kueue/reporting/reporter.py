@@ -98,7 +98,7 @@ class Reporter:
         if self.reports and not one_off:
             events, counts, lost = self._handover.release(now)
         elif page_is_leaders is False and not self.reports:
-            self._handover.follow(self._scraped_after)
+            self._handover.follow(self._scraped_after, all(stream.mode == 'watch' for stream in session.streams))
         events, dropped = self._outbox.exchange(events, self._settings.events_per_run)
         if self._cancelled:  # whoever resumes from the checkpoint sends all this
             return

@@ -34,7 +34,7 @@ class Handover:
         self._counts: deque[tuple[float, Accrued]] = deque()
         self._writes: set[int] = set()
         self._last_due = 0.0
-        self._followed_at = 0.0
+        self._followed_at = self._lag = 0.0
         self._took_over: float | None = 0.0  # None from a follower's page until the next release
         self._overflow = 0
 
@@ -55,8 +55,10 @@ class Handover:
         if len(self._writes) > 2 * _WRITES_KEPT:
             self._writes = set(sorted(self._writes)[-_WRITES_KEPT:])
 
-    def follow(self, now: float) -> None:
+    def follow(self, now: float, watching: bool) -> None:
         """The page said at `now` that another replica leads, or nobody."""
+        # The leader's instance ran within an interval of its death, give or take; without a watch, on an older list.
+        self._lag = self._interval * (1.25 if watching else 2)
         self._followed_at, self._took_over, self._overflow = now, None, 0
         cutoff = self._events_cutoff()
         while self._events and self._events[0][0] < cutoff:
@@ -83,9 +85,8 @@ class Handover:
         return events, counts, overflow
 
     def _events_cutoff(self) -> float:
-        """The former leader's instance ran within an interval of its death, on a list up to an interval old."""
         if not self._followed_at:
             return 0
         # Our own replica's writes can only have begun after the page said that it follows.
         theirs = max((time for time in self._writes if time <= self._followed_at - _CLOCK_ERROR), default=0)
-        return max(theirs, self._followed_at - LONGEST_FAILOVER) - 2 * self._interval - _CLOCK_ERROR
+        return max(theirs, self._followed_at - LONGEST_FAILOVER) - self._lag - _CLOCK_ERROR
