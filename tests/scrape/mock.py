@@ -72,7 +72,7 @@ class Agent:
         instance = {'openmetrics_endpoint': endpoint.url, 'collect_workload_events': False, 'skip_proxy': True}
         instance |= {'tag_by_endpoint': False, 'empty_default_hostname': behind_service, **options}
         self.check = KueueCheck('kueue', {}, [instance])
-        self.check.check_id = 'kueue:test'
+        self.check.check_id = f'kueue:{id(self)}:test'  # the middle part gives it a persistent cache of its own
         self.check.run_check_initializations()
         [self.scraper] = self.check.scrapers.values()
         self.counted, self._baselines, self.report = Counter(), {}, ''

@@ -176,4 +176,4 @@ def test_a_histogram_keeps_its_sum_and_count_in_every_mode(endpoint, aggregator,
 
 def test_the_version_becomes_metadata(agent, datadog_agent):
     agent.scrape(build('v0.19.2'))
-    datadog_agent.assert_metadata('kueue:test', {'version.raw': 'v0.19.2', 'version.minor': '19'})
+    datadog_agent.assert_metadata(agent.check.check_id, {'version.raw': 'v0.19.2', 'version.minor': '19'})
