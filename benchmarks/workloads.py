@@ -64,8 +64,9 @@ class Bench:
     def first_run(self):
         """However many runs it takes until the Workloads are in."""
         start = time.process_time()
-        while self.check.run() or not any(stream.tracker for stream in self.check.reporter.streams):
-            time.sleep(0.1)
+        self._run()
+        while not self.check.reporter.streams[0].tracker:
+            self._run()
         return time.process_time() - start
 
     def later_run(self, lives=None):
@@ -75,10 +76,14 @@ class Bench:
         while feed.mode == 'watch' and feed.version != version:
             time.sleep(0.05)
         self.skipped += 15
-        if error := self.check.run():
-            raise RuntimeError(error)
-        feed.wait(600)
+        self._run()
         return time.process_time() - start
+
+    def _run(self):
+        error = self.check.run()
+        if error or (error := self.check.reporter.streams[0].problem):
+            raise RuntimeError(error)
+        self.check.reporter.streams[0].feed.wait(600)
 
 
 def peak_mib():

@@ -45,10 +45,8 @@ class Reporter:
         self.reports = False  # as of the last run
         self._role, self._status = Role(settings.always_reports), Status(check, streaks, tags)
         self._handover, self._outbox = Handover(settings.interval, settings.events_per_run), Outbox()
-        self._outlook, self._submitter = (
-            Outlook(self.cluster, client.monotonic),
-            Submitter(check, self.cluster, settings),
-        )
+        self._outlook = Outlook(self.cluster, client.monotonic, sharded=bool(settings.namespaces))
+        self._submitter = Submitter(check, self.cluster, settings)
         self._session = Poll(self._open, 0, client.monotonic)
         self._queues = Poll(QueueReader(client, settings.namespaces).read, QUEUES_SECONDS, client.monotonic)
         self._scraped_after = 0.0

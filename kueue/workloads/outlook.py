@@ -31,8 +31,9 @@ def by_cluster_queue(cluster: Cluster, ledgers: Iterable[Ledger]) -> dict[str, M
 
 
 class Outlook:
-    def __init__(self, cluster: Cluster, clock: Callable[[], float]) -> None:
-        self._cluster, self._clock = cluster, clock
+    def __init__(self, cluster: Cluster, clock: Callable[[], float], sharded: bool) -> None:
+        """A shard speaks only for the ClusterQueues that its own namespaces use."""
+        self._cluster, self._clock, self._sharded = cluster, clock, sharded
         self._rows = Rows()
         self._series: dict[tuple[str, ...], Series] = {}  # kept, with the tags that the edge has given them
         self._rows_due = self._tidy_due = 0.0
@@ -59,6 +60,8 @@ class Outlook:
     def _room(self, members: dict[str, Members]) -> _Values:
         queues = self._cluster.queues
         for name, queue in queues.cluster_queues.items():
+            if self._sharded and name not in members:
+                continue
             room: dict[str, int] = {}
             for (resource, flavor), free in queues.free(queue).items():
                 yield ('free_quota', name, resource, flavor), free / 1000

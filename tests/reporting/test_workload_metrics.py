@@ -280,3 +280,13 @@ def test_time_counted_past_a_late_finish_is_paid_off_by_the_next_job(api, agents
     api.add(Life('b', clock.now).admit(clock.now))
     clock.tick(100)
     assert agent.run().count('workload.held_time.gpu') == 101
+
+
+def test_shards_add_up_to_the_whole(api, agents):
+    api.add(cluster_queue('a'), cluster_queue('b'), plural='clusterqueues')
+    api.add(*(local_queue(name, 'gpu', name) for name in 'ab'), plural='localqueues')
+    api.add(*(Life('j', T, namespace=name).wait(T) for name in 'ab'))
+    first = agents(workload_events_namespaces=['a']).run()
+    second = agents(workload_events_namespaces=['b'], exclude_metrics=['.+']).run()
+    for name, whole in (('workload.waiting', 2), ('cluster_queue.free_quota.gpu', 16), ('pending_workloads', 4)):
+        assert first.gauge(name) + (second.gauge(name) or 0) == whole
