@@ -33,10 +33,10 @@ def main(args: argparse.Namespace) -> int:
         for number in range(1, args.runs + 1):
             status.update(f'Run {number} of {args.runs}')
             try:
-                runs.append(run_once(checks))
                 for check in checks:
-                    for stream in check.reporter.streams if check.reporter else ():
-                        stream.feed.wait(600)  # an Agent would pick up a long list some runs later
+                    if check.reporter and number == 1:
+                        check.reporter.begin(patience=600)  # an Agent would pick up a long list some runs later
+                runs.append(run_once(checks))
                 time.sleep(args.interval if number < args.runs else 0)
             except KeyboardInterrupt:  # show what there is
                 if not runs:

@@ -53,8 +53,8 @@ class Reporter:
         self._started: float | None = None
         self._cancelled = False
 
-    def begin(self) -> None:
-        """Before the scrape: starts the reads that are due, and gives them a moment."""
+    def begin(self, patience: float = 0) -> None:
+        """Before the scrape: starts the reads that are due, and gives them a moment, or `patience` seconds."""
         if self._cancelled:
             return
         for stream in self.streams:
@@ -62,7 +62,7 @@ class Reporter:
         self._queues.kick()
         if self._session.value is None:
             self._session.kick()
-        deadline = time.perf_counter() + min(LONGEST_WAIT, self._settings.interval / 5)
+        deadline = time.perf_counter() + (patience or min(LONGEST_WAIT, self._settings.interval / 5))
         self._session.wait(deadline - time.perf_counter())
         for stream in self.streams:
             stream.feed.wait(deadline - time.perf_counter())

@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 import yaml
@@ -98,3 +99,10 @@ def test_a_failed_scrape_fails_the_command(api, run):
 def test_a_bad_file_is_explained(run, content, said):
     status, out, err = run(content)
     assert (status, out, said in err, 'hunter2' in err) == (1, '', True, False)
+
+
+def test_one_run_waits_for_a_slow_list(api, run):
+    api.add(Life('a', 1).wait(1))
+    api.fault = lambda *_: time.sleep(0.1)
+    _, out, _ = run(config(api, min_collection_interval=0.1), '--runs', '1')
+    assert ('waiting_for_quota' in out, 'OK       kueue.api.health' in out) == (True, True)
