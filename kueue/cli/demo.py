@@ -7,7 +7,7 @@ from ..check import KueueCheck
 from .loopback import Loopback
 from .output import Page
 from .replay import Replay, catch_up, read_recording
-from .submissions import run_once, stand_in_for_agent
+from .submissions import read_cluster, run_once, stand_in_for_agent
 from .summary import show
 
 RECORDING = Path(__file__).with_name('demo.jsonl.gz')
@@ -24,9 +24,10 @@ def main(args: argparse.Namespace) -> int:
         replay = Replay(read_recording(RECORDING), server)
         check = KueueCheck('kueue', {}, [{'openmetrics_endpoint': f'{server.url}/0/metrics', 'skip_proxy': True}])
         check.check_id, check.client = 'kueue:demo', replay.client()
-        check.client.server  # noqa: B018 - logs in now, so that the first run does not give up waiting for that
         try:
-            for _ in replay.ticks():
+            for tick in replay.ticks():
+                if not tick:
+                    read_cluster([check])
                 catch_up(check, server)
                 runs.append(run_once([check]))
                 catch_up(check, server)

@@ -9,7 +9,7 @@ from rich.console import Console
 from ..problem import Problem
 from . import values
 from .config import add_config_arguments, load_checks, misspellings
-from .submissions import run_once, stand_in_for_agent
+from .submissions import read_cluster, run_once, stand_in_for_agent
 from .summary import show
 
 
@@ -33,9 +33,8 @@ def main(args: argparse.Namespace) -> int:
         for number in range(1, args.runs + 1):
             status.update(f'Run {number} of {args.runs}')
             try:
-                for check in checks:
-                    if check.reporter and number == 1:
-                        check.reporter.begin(patience=600)  # an Agent would pick up a long list some runs later
+                if number == 1:
+                    read_cluster(checks)
                 runs.append(run_once(checks))
                 time.sleep(args.interval if number < args.runs else 0)
             except KeyboardInterrupt:  # show what there is

@@ -27,6 +27,14 @@ def stand_in_for_agent() -> None:
     logging.getLogger('datadog_checks').addHandler(logging.NullHandler())  # warnings are shown with the results
 
 
+def read_cluster(checks: list[KueueCheck]) -> None:
+    """Before the first run, which by itself would leave a slow login or list to later runs."""
+    for check in checks:
+        check.run_check_initializations()
+        if check.reporter:
+            check.reporter.begin(patience=600)
+
+
 def run_once(checks: list[KueueCheck]) -> Run:
     aggregator.reset()
     tagger.reset()

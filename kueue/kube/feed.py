@@ -4,7 +4,7 @@ import random
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from typing import Generic, NamedTuple, TypeVar
 
 from ..problem import Problem, as_problem
@@ -107,9 +107,8 @@ class Feed(Generic[T]):
         live_from = self._live_from
         return live_from is not None and time.monotonic() >= live_from
 
-    def drain(self) -> Iterator[Listed[T] | Changed[T] | Bookmark]:
-        for _ in range(len(self._unread)):
-            yield self._unread.popleft()
+    def drain(self) -> list[Listed[T] | Changed[T] | Bookmark]:
+        return [self._unread.popleft() for _ in range(len(self._unread))]
 
     def _run(self) -> None:
         while not self._stopped:

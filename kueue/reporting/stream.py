@@ -41,7 +41,7 @@ class Stream:
         if self._full():
             self.problem = too_many('The list of Workloads')
         live = self.feed.live and not self.problem
-        messages = list(self.feed.drain())  # first, so that the seeding that came before them is seen too
+        messages = self.feed.drain()  # first, so that the seeding that came before them is seen too
         if self._seeded:
             (self.tracker, self.version, first), self._seeded = self._seeded, None
             self._cluster.adopt(self.tracker)

@@ -154,7 +154,7 @@ def read_flavors(message: str) -> Flavors:
     pod_sets = [_read_pod_set(text) for text in message.split(_POD_SET)[1:]]
     if not pod_sets:
         return Flavors('', frozenset(), ())
-    worst = furthest(pod_set.cause for pod_set in pod_sets)  # every pod set must fit
+    worst = max((pod_set.cause for pod_set in pod_sets), key=rank)  # every pod set must fit
     if _PREEMPTING.search(message):
         worst = 'waiting_for_preemption'
     ruled_out = next((pod_set.ruled_out for pod_set in pod_sets if pod_set.cause == worst), frozenset())
@@ -196,10 +196,6 @@ def another_flavor_may_fit(
 
 
 _RANK = {cause: rank for rank, cause in enumerate(CAUSES)}
-
-
-def furthest(causes: Iterable[str]) -> str:
-    return max(causes, key=rank)
 
 
 def rank(cause: str) -> int:
