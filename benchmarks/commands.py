@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 import orjson
-from datadog_checks.kueue.cli.loopback import Loopback
-from datadog_checks.kueue.cli.replay import read_recording
+from datadog_checks.kueue.testing.fake_cluster import FakeCluster
+from datadog_checks.kueue.testing.replay import read_recording
 
 from tests.builders import GPU, Life, cluster_queue, local_queue
 
@@ -68,7 +68,7 @@ def main():
         # With compiled modules, as after an ordinary install.
         environment = {'KUBECONFIG': str(kubeconfig), 'PYTHONPYCACHEPREFIX': directory}
         for workloads, queues in CLUSTERS:
-            with Loopback() as server:
+            with FakeCluster() as server:
                 fill(server, workloads, queues)
                 kubeconfig.write_bytes(orjson.dumps(server.kubeconfig()))
                 for command in (*(['--version'] if workloads < 100 else []), 'queues', 'queues --json', 'why 0/last'):

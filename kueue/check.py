@@ -8,12 +8,12 @@ from typing import Any
 from datadog_checks.base import OpenMetricsBaseCheckV2
 from datadog_checks.base.agent import datadog_agent
 
+from .agent.operator import OperatorReport
+from .agent.problems import ActiveProblems
+from .agent.processes import START_FAMILY, Processes, is_first_to_count
 from .config_models import ConfigMixin
-from .health.diagnose import ApiWalk, tell_agent
-from .health.endpoint import NO_RESOURCE_METRICS, check_endpoint
-from .health.operator_report import OperatorReport
-from .health.processes import START_FAMILY, Processes, is_first_to_count
-from .health.streaks import Streaks
+from .doctor.diagnose import ApiWalk, tell_agent
+from .doctor.endpoint import NO_RESOURCE_METRICS, check_endpoint
 from .kube import credentials
 from .kube.client import Client
 from .reporting.reporter import Reporter
@@ -30,7 +30,7 @@ class KueueCheck(OpenMetricsBaseCheckV2, ConfigMixin):
         self.client: Client | None = None  # the commands set their own before the first run
         self.reporter: Reporter | None = None
         self.operator: OperatorReport | None = None
-        self._streaks = Streaks(self.warning)
+        self._streaks = ActiveProblems(self.warning)
         self._cancelled = False
         self.check_initializations.append(self._set_up_workloads)
         self.diagnosis.register(self._diagnose)

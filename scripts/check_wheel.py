@@ -10,8 +10,8 @@ from pathlib import Path
 
 from datadog_checks.base.stubs import aggregator
 from datadog_checks.kueue import KueueCheck
-from datadog_checks.kueue.cli.loopback import Loopback
-from datadog_checks.kueue.cli.replay import Replay, catch_up, read_recording
+from datadog_checks.kueue.testing.fake_cluster import FakeCluster
+from datadog_checks.kueue.testing.replay import Replay, catch_up, read_recording
 
 SOURCE = Path(__file__).resolve().parent.parent / 'kueue'
 
@@ -32,7 +32,7 @@ def check_contents(path: str) -> None:
 
 def check_runs() -> None:
     assert not importlib.util.find_spec('rich'), 'this environment has more than an Agent'
-    with Loopback() as server:
+    with FakeCluster() as server:
         replay = Replay(read_recording(SOURCE / 'cli/demo.jsonl.gz'), server)
         instance = {'openmetrics_endpoint': f'{server.url}/0/metrics', 'skip_proxy': True}
         check = KueueCheck(name='kueue', init_config={}, instances=(instance,))

@@ -4,8 +4,8 @@ import gzip
 from pathlib import Path
 
 import orjson
-from datadog_checks.kueue.cli.demo import RECORDING
-from datadog_checks.kueue.cli.replay import PLURALS, read_recording
+from datadog_checks.kueue.cli.commands.demo import RECORDING
+from datadog_checks.kueue.testing.replay import PLURALS, read_recording
 
 SOURCE = Path(__file__).resolve().parent.parent / 'tests/fixtures/v0.19.2/recording.jsonl.gz'
 TICKS = 12

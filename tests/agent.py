@@ -5,8 +5,8 @@ from collections import Counter
 
 from datadog_checks.base.stubs import datadog_agent
 from datadog_checks.kueue import KueueCheck
-from datadog_checks.kueue.cli.replay import catch_up
-from datadog_checks.kueue.cli.submissions import run_once, tag
+from datadog_checks.kueue.testing.replay import catch_up
+from datadog_checks.kueue.testing.submissions import run_once, tag
 
 START = 1_800_000_000
 

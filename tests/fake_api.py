@@ -5,10 +5,10 @@ from email.utils import formatdate
 from urllib.parse import parse_qsl, urlsplit
 
 import orjson
-from datadog_checks.kueue.cli.loopback import Handler, Loopback
+from datadog_checks.kueue.testing.fake_cluster import FakeCluster, Handler
 
 
-class FakeApi(Loopback):
+class FakeApi(FakeCluster):
     """`fault(handler, path, query)` sees each API request first, and returns True if it has answered it."""
 
     def __init__(self, version='v1beta2'):

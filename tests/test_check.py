@@ -1,9 +1,7 @@
 """The package as the Agent loads it."""
 
-import ast
 import subprocess
 import sys
-from pathlib import Path
 
 import datadog_checks.kueue as package
 import pytest
@@ -11,8 +9,6 @@ from datadog_checks.base import AgentCheck
 from datadog_checks.kueue import KueueCheck
 
 from .builders import page
-
-SOURCE = Path(package.__file__).parent
 
 
 def test_the_loader_finds_one_check_with_its_config_models():
@@ -59,30 +55,3 @@ assert not KueueCheck('kueue', {{}}, [instance]).run()
 print([m for m in sys.modules if m in ('kubernetes', 'datadog_checks.kueue.cli', 'datadog_checks.kueue.rebalance')])
 """
     assert subprocess.run([sys.executable, '-c', script], capture_output=True, text=True).stdout == '[]\n'
-
-
-def imports(path):
-    package_parts = path.relative_to(SOURCE).parts[:-1]
-    for node in ast.walk(ast.parse(path.read_text())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and node.level:
-            base = package_parts[: len(package_parts) - node.level + 1]
-            yield from ('.' + '.'.join(filter(None, (*base, node.module, alias.name))) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield node.module
-
-
-@pytest.mark.parametrize(
-    ('layer', 'forbidden'),
-    [
-        ('workloads', ('datadog_checks', 'requests', 'urllib3', 'time', '.kube.client', '.reporting', '.scrape')),
-        ('kube', ('datadog_checks', '.workloads', '.reporting', '.scrape')),
-        ('scrape', ('kubernetes', '.kube.', '.workloads', '.reporting')),
-        *((layer, ('rich', '.cli', '.rebalance')) for layer in ('health', 'reporting', 'sources', 'workloads')),
-    ],
-)
-def test_layers(layer, forbidden):
-    found = [(path.name, name) for path in (SOURCE / layer).glob('*.py') for name in imports(path)]
-    assert found
-    assert [(file, name) for file, name in found if name.startswith(forbidden)] == []

@@ -5,8 +5,8 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from datadog_checks.kueue.cli.replay import Replay, read_recording
-from datadog_checks.kueue.cli.submissions import tag
+from datadog_checks.kueue.testing.replay import Replay, read_recording
+from datadog_checks.kueue.testing.submissions import tag
 
 FIXTURES = sorted(Path(__file__).parent.glob('fixtures/v*/recording.jsonl.gz'))
 LEADERS_TICKS = 14

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..kube.client import Client, Json
 from ..kube.errors import ApiError
-from ..kube.visibility import Places, Visibility
+from ..sources.visibility import Places, Visibility
 from ..workloads.estimate import Estimate
 from ..workloads.outlook import by_cluster_queue
 from ..workloads.pools import totals

@@ -26,7 +26,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f'{summary[0].upper()}{summary[1:]}.')
         if argv[:1] == [name]:  # only the chosen command is imported
-            module = importlib.import_module(f'.{name}', __package__)
+            module = importlib.import_module(f'.commands.{name}', __package__)
             module.add_arguments(command)
             command.add_argument('--json', action='store_true', help='print JSON in place of tables')
             command.set_defaults(main=module.main)

@@ -18,7 +18,7 @@ import urllib3
 from ..__about__ import __version__
 from .credentials import Credentials
 from .errors import ApiError, refused, unreachable
-from .page import Page, without_field_sets
+from .page import ListPage, without_field_sets
 
 Json = dict[str, Any]
 
@@ -77,12 +77,12 @@ class Client:
             raise unreachable(self.server, f'{method} {path}', ValueError())
         return reply
 
-    def pages(self, path: str, query: Mapping[str, object] | None = None) -> Iterator[Page]:
+    def pages(self, path: str, query: Mapping[str, object] | None = None) -> Iterator[ListPage]:
         """The pages of one consistent list. A 410 in the middle means that it must be started over."""
         query = {'limit': PAGE_SIZE, **(query or {})}
         while True:
             with self._exchange('GET', path, query, None, {'Accept-Encoding': 'gzip'}, self.timeout) as response:
-                page = Page(self._body(response))
+                page = ListPage(self._body(response))
             yield page
             query['continue'] = page.metadata.get('continue')
             if not query['continue']:

@@ -25,7 +25,7 @@ def without_field_sets(text: bytes) -> bytes:
     return b''.join([first, *[piece[end:] for piece, end in zip(pieces, ends, strict=True)]]) if all(ends) else text
 
 
-class Page:
+class ListPage:
     def __init__(self, body: bytes) -> None:
         """Raises ValueError unless `body` is a whole list."""
         self._body, self._opening = body, b''

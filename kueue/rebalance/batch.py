@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from ..kube.client import Json
 from ..kube.discovery import KUEUE
-from ..kube.quantity import milli
 from ..resources import Suffixes
+from ..sources.quantity import milli
 from .records import Owner, Pod, owner_of
 
 HOSTNAME = 'kubernetes.io/hostname'

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from ..kube.client import Json
-from ..kube.pods import pod_requests
-from ..kube.quantity import milli
+from ..sources.pod_requests import pod_requests
+from ..sources.quantity import milli
 from .constraints import NODE_NAME, Alternatives, Constraints, Taint, constraints, node_alternatives
 from .policy import Load
 from .selectors import Labels, Selector, selector

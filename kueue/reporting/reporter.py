@@ -5,9 +5,9 @@ import time
 from datadog_checks.base import AgentCheck
 from datadog_checks.base.agent import AGENT_RUNNING
 
-from ..health.streaks import Streaks
+from ..agent.problems import ActiveProblems
 from ..kube.client import Client
-from ..kube.poll import Poll
+from ..kube.poller import Poller
 from ..problem import Problem
 from ..sources.queues import QueueReader
 from ..workloads.handover import Accrued, Handover
@@ -36,7 +36,7 @@ _UNKNOWN_ROLE = Problem(
 
 class Reporter:
     def __init__(
-        self, check: AgentCheck, client: Client, settings: Settings, streaks: Streaks, tags: list[str]
+        self, check: AgentCheck, client: Client, settings: Settings, streaks: ActiveProblems, tags: list[str]
     ) -> None:
         """`tags` are for the instance's own health."""
         self._check, self._client, self._settings, self._streaks = check, client, settings, streaks
@@ -47,8 +47,8 @@ class Reporter:
         self._handover, self._outbox = Handover(settings.interval, settings.events_per_run), Outbox()
         self._outlook = Outlook(self.cluster, client.monotonic, sharded=bool(settings.namespaces))
         self._submitter = Submitter(check, self.cluster, settings)
-        self._session = Poll(self._open, 0, client.monotonic)
-        self._queues = Poll(QueueReader(client, settings.namespaces).read, QUEUES_SECONDS, client.monotonic)
+        self._session = Poller(self._open, 0, client.monotonic)
+        self._queues = Poller(QueueReader(client, settings.namespaces).read, QUEUES_SECONDS, client.monotonic)
         self._scraped_after = 0.0
         self._started: float | None = None
         self._cancelled = False

@@ -4,7 +4,7 @@ from collections import Counter
 
 from datadog_checks.base import AgentCheck
 
-from ..health.streaks import Streaks
+from ..agent.problems import ActiveProblems
 from ..problem import Problem
 from ..text import printable, shorten
 from ..workloads.outbox import BACKLOG
@@ -12,7 +12,7 @@ from .stream import News, Stream
 
 
 class Status:
-    def __init__(self, check: AgentCheck, streaks: Streaks, tags: list[str]) -> None:
+    def __init__(self, check: AgentCheck, streaks: ActiveProblems, tags: list[str]) -> None:
         self._check, self._streaks, self._tags = check, streaks, tags
 
     def feeds(self, streams: list[Stream], no_login: Problem | None, news: News, now: float) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..kube.client import Client
-from ..kube.feed import MAX_OBJECTS, Changed, Feed, Listed, too_many
+from ..kube.reflector import MAX_OBJECTS, Changed, Listed, Reflector, too_many
 from ..problem import Problem
 from ..sources.workloads import readable, workloads_path
 from ..workloads.checkpoint import Place
@@ -29,7 +29,7 @@ class Stream:
     ) -> None:
         self.namespace, self._cluster, self._queues = namespace, cluster, queues
         self.tracker, self.version = resumed.tracker if resumed else None, resumed.version if resumed else ''
-        self.feed = Feed(client, lambda: workloads_path(client, namespace), readable, self._seed, self.version)
+        self.feed = Reflector(client, lambda: workloads_path(client, namespace), readable, self._seed, self.version)
         self._seeded: tuple[Tracker, str, News] | None = None
         self.current_until = self.tracker.ledger.horizon if self.tracker else 0.0
         self.mode = self.feed.mode  # both as of the last read, so that one run tells one story

@@ -7,8 +7,8 @@ from functools import lru_cache
 from sys import intern
 from typing import Any
 
-from ..kube.pods import pod_requests
-from ..kube.quantity import LARGEST, milli
+from ..sources.pod_requests import pod_requests
+from ..sources.quantity import LARGEST, milli
 from . import causes
 from .record import Amounts, Workload
 

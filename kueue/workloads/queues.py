@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from ..kube.quantity import milli
+from ..sources.quantity import milli
 from .decode import Json
 
 

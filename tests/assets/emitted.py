@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import time_machine
 from datadog_checks.kueue import KueueCheck
-from datadog_checks.kueue.cli.loopback import Loopback
-from datadog_checks.kueue.cli.replay import Replay, catch_up, read_recording
-from datadog_checks.kueue.cli.submissions import run_once
+from datadog_checks.kueue.testing.fake_cluster import FakeCluster
+from datadog_checks.kueue.testing.replay import Replay, catch_up, read_recording
+from datadog_checks.kueue.testing.submissions import run_once
 
 from .files import FIXTURES
 
@@ -48,7 +48,7 @@ def emitted(release):
 
 
 def _runs(release):
-    with Loopback() as server:
+    with FakeCluster() as server:
         replay = Replay(read_recording(FIXTURES / release / 'recording.jsonl.gz'), server)
         checks = {replica: _check(replay, server, replica) for replica in '01'}
         try:

@@ -8,7 +8,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from datadog_checks.kueue import KueueCheck
-from datadog_checks.kueue.cli.submissions import run_once
+from datadog_checks.kueue.testing.submissions import run_once
 
 from ..builders import page
 from ..scrape.mock import Endpoint

@@ -5,7 +5,7 @@ import json
 from collections import defaultdict
 
 import pytest
-from datadog_checks.kueue.cli.loopback import Handler, Loopback
+from datadog_checks.kueue.testing.fake_cluster import FakeCluster, Handler
 
 from scripts import import_assets
 
@@ -31,7 +31,7 @@ class Datadog(Handler):
 def datadog(monkeypatch):
     monkeypatch.setenv('DD_API_KEY', 'api-secret')
     monkeypatch.setenv('DD_APP_KEY', 'app-secret')
-    with Loopback(handler=Datadog) as server:
+    with FakeCluster(handler=Datadog) as server:
         server.created = defaultdict(list)
         yield server
 

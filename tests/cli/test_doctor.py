@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import pytest
 import yaml
 from datadog_checks.kueue.cli.main import main
-from datadog_checks.kueue.health.installation import LEASE
+from datadog_checks.kueue.doctor.installation import LEASE
 from datadog_checks.kueue.kube.discovery import served_versions
 
 from ..agent import eventually

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 from datadog_checks.kueue.cli.backlog import MOST_QUEUES_ASKED
-from datadog_checks.kueue.cli.layout import span
-from datadog_checks.kueue.cli.replay import Replay, read_recording
+from datadog_checks.kueue.cli.render.layout import span
 from datadog_checks.kueue.kube.client import PAGE_SIZE
+from datadog_checks.kueue.testing.replay import Replay, read_recording
 
 from ..builders import GPU, cluster_queue, local_queue
 from ..kube.fake_visibility import calls, visibility

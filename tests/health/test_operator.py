@@ -2,7 +2,7 @@ import threading
 
 import pytest
 from datadog_checks.kueue import catalog
-from datadog_checks.kueue.health.operator import assess, opted_in
+from datadog_checks.kueue.sources.operator import assess, opted_in
 
 from ..agent import START
 from ..builders import Life, local_queue, page, stamp

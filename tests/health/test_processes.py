@@ -1,5 +1,5 @@
 import pytest
-from datadog_checks.kueue.health.processes import Processes
+from datadog_checks.kueue.agent.processes import Processes
 from datadog_checks.kueue.scrape.page import PageFacts
 
 from ..agent import START

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from datadog_checks.kueue.kube.page import Page, without_field_sets
+from datadog_checks.kueue.kube.page import ListPage, without_field_sets
 
 OPENING = {'apiVersion': 'kueue.x-k8s.io/v1beta2', 'kind': 'Workload'}
 
@@ -18,7 +18,7 @@ def body(items, separators=(',', ':')):
 @pytest.mark.parametrize('count', [0, 1, 2, 3, 7])
 def test_every_item_in_order(count, separators):
     items = [item(number) for number in range(count)]
-    page = Page(body(items, separators))
+    page = ListPage(body(items, separators))
     assert (list(page), len(page), page.metadata) == (items, count, {'continue': 'c'})
 
 
@@ -26,20 +26,20 @@ def test_every_item_in_order(count, separators):
 @pytest.mark.parametrize('inside', [[0, item(9)], [item(8), item(9), item(9)], body([item(8), item(9)]).decode()])
 def test_an_item_that_holds_the_likeness_of_another(position, inside):
     items = [item(number, spec=inside if number == position else 0) for number in range(5)]
-    assert list(Page(body(items))) == items
+    assert list(ListPage(body(items))) == items
 
 
 def test_only_what_changed_is_decoded_again():
     items = [item(number) for number in range(6)]
-    known = dict(Page(body(items)).items())
+    known = dict(ListPage(body(items)).items())
     items[0], items[3] = item(0, spec=1), item(3, spec=1)
-    assert [raw for _, raw in Page(body(items)).items(known) if raw] == [items[0], items[3]]
+    assert [raw for _, raw in ListPage(body(items)).items(known) if raw] == [items[0], items[3]]
 
 
 @pytest.mark.parametrize('cut', [1, 40, 100, 200])
 def test_a_truncated_page_is_refused(cut):
     with pytest.raises(json.JSONDecodeError):
-        Page(body([item(number) for number in range(6)])[:-cut])
+        ListPage(body([item(number) for number in range(6)])[:-cut])
 
 
 @pytest.mark.parametrize('sort_keys', [True, False])

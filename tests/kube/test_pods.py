@@ -1,5 +1,5 @@
 import pytest
-from datadog_checks.kueue.kube.pods import pod_requests
+from datadog_checks.kueue.sources.pod_requests import pod_requests
 
 
 def cpu(amount, **more):

@@ -4,7 +4,7 @@ import pytest
 from datadog_checks.kueue.kube import credentials
 from datadog_checks.kueue.kube.client import Client
 from datadog_checks.kueue.kube.errors import ApiError
-from datadog_checks.kueue.kube.visibility import MOST, PAGE_SIZE, Visibility
+from datadog_checks.kueue.sources.visibility import MOST, PAGE_SIZE, Visibility
 
 from ..fake_api import FakeApi
 from .fake_visibility import calls, visibility

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 import yaml
-from datadog_checks.kueue.cli import rebalance as command
+from datadog_checks.kueue.cli.commands import rebalance as command
 from datadog_checks.kueue.cli.main import main
 from datadog_checks.kueue.kube import credentials
 from datadog_checks.kueue.kube.client import Client

@@ -1,7 +1,7 @@
 """From a write to the API to what a person reads in Datadog."""
 
 import pytest
-from datadog_checks.kueue.cli.submissions import tag
+from datadog_checks.kueue.testing.submissions import tag
 
 from ..agent import START as T
 from ..builders import BUSY, GPU, Life, cluster_queue, local_queue

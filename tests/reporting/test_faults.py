@@ -5,7 +5,8 @@ import hashlib
 import threading
 
 import pytest
-from datadog_checks.kueue.kube import client, feed
+from datadog_checks.kueue.kube import client
+from datadog_checks.kueue.kube import reflector as feed
 
 from ..agent import START as T
 from ..agent import eventually

@@ -4,9 +4,10 @@ import base64
 import time
 
 import pytest
-from datadog_checks.kueue.cli.submissions import tag
-from datadog_checks.kueue.kube import client, feed
+from datadog_checks.kueue.kube import client
+from datadog_checks.kueue.kube import reflector as feed
 from datadog_checks.kueue.kube.discovery import KUEUE, kueue_version
+from datadog_checks.kueue.testing.submissions import tag
 
 from ..agent import eventually
 from ..builders import Life

@@ -1,0 +1,1 @@
+"""One run of the check: it reads what has changed, and submits metrics, events and health to the Agent."""

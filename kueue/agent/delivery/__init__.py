@@ -1,0 +1,1 @@
+"""Sending each event and each count once, across restarts, rollouts and failovers."""

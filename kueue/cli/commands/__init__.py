@@ -1,0 +1,1 @@
+"""One module for each command. Each reads its flags, asks for an answer and has it rendered."""

@@ -1,1 +1,0 @@
-"""What the check says about itself and about Kueue's installation."""

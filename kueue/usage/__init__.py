@@ -1,0 +1,1 @@
+"""Resource-seconds: how much was held and waited for, over time."""
