@@ -1,22 +1,45 @@
-"""Picks the command. Each is a module with `add_arguments(parser)` and `main(args) -> exit status`."""
+"""The entry point of `kueue-check`: it picks a command, runs it, and turns a failure into one line and a status.
+
+A command is a module in `commands/` with `add_arguments(parser)` and `main(args)`, which returns the exit status.
+"""
 
 import argparse
 import importlib
-import os
 import sys
 
 from ..__about__ import __version__
 from ..problem import Problem
-from ..text import printable
+from .render.output import flush_output, print_error
 
 COMMANDS = {
-    'demo': 'replay a recorded cluster through the check and show what Datadog would get',
-    'run': 'run the check without an Agent',
-    'doctor': 'test each link of the set-up and print the fix',
-    'queues': 'show quota and waiting jobs per queue',
+    'queues': 'show the cohort tree, with the quota and the waiting jobs of each queue',
+    'jobs': 'list every unfinished job, the stuck ones first',
     'why': 'explain why a job waits, and until about when',
+    'fits': 'say whether the jobs in a file would start now, after preempting, later or never',
+    'topology': 'show the free and the held GPUs of each rack and node',
     'rebalance': 'plan evictions from overloaded nodes',
+    'doctor': 'test each link of the set-up and print the fix',
+    'run': 'run the check without an Agent',
+    'demo': 'replay a recorded cluster through the check and show what Datadog would get',
 }
+FAILED = 1
+INTERRUPTED = 130  # A shell reports the same for a program that Ctrl-C has ended.
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Run the command that `argv` names, and return its exit status."""
+    try:
+        try:
+            args = _parse(sys.argv[1:] if argv is None else argv)
+            status: int = args.main(args)
+            return status
+        finally:
+            flush_output()
+    except Problem as problem:
+        print_error(str(problem))
+        return FAILED
+    except KeyboardInterrupt:
+        return INTERRUPTED
 
 
 def _parse(argv: list[str]) -> argparse.Namespace:
@@ -25,29 +48,10 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     commands = parser.add_subparsers(required=True, metavar='COMMAND')
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f'{summary[0].upper()}{summary[1:]}.')
-        if argv[:1] == [name]:  # only the chosen command is imported
+        # Imports are most of a command's time on a small cluster, so only the chosen command is imported.
+        if argv[:1] == [name]:
             module = importlib.import_module(f'.commands.{name}', __package__)
             module.add_arguments(command)
             command.add_argument('--json', action='store_true', help='print JSON in place of tables')
             command.set_defaults(main=module.main)
     return parser.parse_args(argv)
-
-
-def main(argv: list[str] | None = None) -> int:
-    try:
-        args = _parse(sys.argv[1:] if argv is None else argv)
-        status: int = args.main(args)
-        sys.stdout.flush()
-        return status
-    except ModuleNotFoundError as error:
-        if not (error.name or '').startswith('rich'):
-            raise
-        print('error: The commands need the rich package. Install this project with its cli extra.', file=sys.stderr)
-    except Problem as problem:
-        print(f'error: {printable(str(problem))}', file=sys.stderr)
-    except BrokenPipeError:  # a pager or `head` has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
-    except KeyboardInterrupt:
-        return 130
-    return 1

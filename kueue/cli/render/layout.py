@@ -1,14 +1,65 @@
-"""How `queues` and `why` word a job, its resources and its estimate."""
+"""The pieces of text that several commands share: lists of resources, ranges of time, and the branches of a tree."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
 
+from ...analysis.reported import ReportedAmount
 from ...kube.client import Json
 from ...resources import Suffixes
 from ...text import duration, quantity
 from .output import Terminal
 
-_UNITS = ((86400, 'd'), (3600, 'h'), (60, 'm'))
+T = TypeVar('T')
+
+_TIME_UNITS = ((86400, 'd'), (3600, 'h'), (60, 'm'))
+_FEWEST_OF_A_UNIT = 3  # Below this, rounding outwards would widen a range too much, so the next smaller unit is used.
 _suffix = Suffixes()
+
+
+def list_amounts(amounts: Iterable[ReportedAmount]) -> str:
+    """Name every amount, as in "2 cpu, 8 nvidia.com/gpu (h100)"."""
+    parts = [
+        f'{quantity(part.resource, part.amount)} {part.resource}' + (f' ({part.flavor})' if part.flavor else '')
+        for part in amounts
+    ]
+    return ', '.join(parts) or 'no resources'
+
+
+def main_resource(resources: Iterable[str]) -> str | None:
+    """Pick the resource that matters most: a GPU if there is one, else another device, else CPU."""
+    return min(resources, key=lambda name: (_suffix(name) != 'gpu', '/' not in name, name), default=None)
+
+
+def main_amount(amounts: Sequence[ReportedAmount]) -> str:
+    """Name only the resource that matters most, shortly enough for a table, as in "8 gpu"."""
+    resource = main_resource(part.resource for part in amounts)
+    if resource is None:
+        return '-'
+    total = sum(part.amount for part in amounts if part.resource == resource)
+    return f'{quantity(resource, total)} {resource.rpartition("/")[2]}'
+
+
+def time_range(low_seconds: float, high_seconds: float) -> str:
+    """Give a range such as "4-11m". It is rounded outwards, to no more digits than an estimate deserves."""
+    large_enough = ((unit, letter) for unit, letter in _TIME_UNITS if high_seconds >= _FEWEST_OF_A_UNIT * unit)
+    unit, letter = next(large_enough, (1, 's'))
+    return f'{math.floor(low_seconds / unit)}-{max(math.ceil(high_seconds / unit), 1)}{letter}'
+
+
+def walk_tree(root: T, children_of: Callable[[T], Sequence[T]]) -> Iterator[tuple[str, T]]:
+    """Yield each node of a tree from the top down, with the branch lines that go before its name."""
+    to_visit = [('', '', root)]
+    while to_visit:
+        branch, indent, node = to_visit.pop()
+        yield branch, node
+        for from_last, child in enumerate(reversed(children_of(node))):
+            to_visit.append(
+                (f'{indent}├─ ', f'{indent}│  ', child) if from_last else (f'{indent}└─ ', f'{indent}   ', child)
+            )
+
+
+# What follows serves the reports that are still dictionaries, and goes when they do.
 
 
 def show_waiting(page: Terminal, jobs: Iterable[Json]) -> None:
@@ -20,7 +71,7 @@ def show_waiting(page: Terminal, jobs: Iterable[Json]) -> None:
                 duration(job['waited_seconds']),
                 span(job['estimate']) if job['estimate'] else '-',
                 job['cause'],
-                _main_request(job['resources']),
+                main_amount([ReportedAmount(**part) for part in job['resources']]),
                 short_name(job),
             )
             for job in jobs
@@ -29,33 +80,12 @@ def show_waiting(page: Terminal, jobs: Iterable[Json]) -> None:
 
 
 def short_name(job: Json) -> str:
-    """One that `why` takes."""
     return f'{job["namespace"]}/{job["owner"]["name"] if job["owner"] else job["workload"]}'
 
 
 def resources(amounts: Iterable[Json]) -> str:
-    return (
-        ', '.join(
-            f'{quantity(part["resource"], part["amount"])} {part["resource"]}'
-            + (f' ({part["flavor"]})' if part['flavor'] else '')
-            for part in amounts
-        )
-        or 'no resources'
-    )
-
-
-def _main_request(amounts: list[Json]) -> str:
-    """A GPU if there is one, else another device, else CPU."""
-    if not amounts:
-        return '-'
-    names = [part['resource'] for part in amounts]
-    name = min(names, key=lambda name: (_suffix(name) != 'gpu', '/' not in name, name))
-    total = sum(part['amount'] for part in amounts if part['resource'] == name)
-    return f'{quantity(name, total)} {name.rpartition("/")[2]}'
+    return list_amounts(ReportedAmount(**part) for part in amounts)
 
 
 def span(estimate: Json) -> str:
-    """Rounded outwards, to no more digits than an estimate deserves."""
-    low, high = estimate['low_seconds'], estimate['high_seconds']
-    unit, letter = next(((unit, letter) for unit, letter in _UNITS if high >= 3 * unit), (1, 's'))
-    return f'{low // unit}-{max(-(-high // unit), 1)}{letter}'
+    return time_range(estimate['low_seconds'], estimate['high_seconds'])
