@@ -4,7 +4,6 @@ import time
 from email.utils import formatdate
 from urllib.parse import parse_qsl, urlsplit
 
-import orjson
 from datadog_checks.kueue.testing.fake_cluster import FakeCluster, Handler
 
 
@@ -16,7 +15,6 @@ class FakeApi(FakeCluster):
         self.requests = []  # to the API, as (path, query)
         self.fault = None
         self.list_only = False
-        self.oldest_version = 0
         self.skew = 0
 
     def add(self, *objects, plural='workloads'):
@@ -26,8 +24,11 @@ class FakeApi(FakeCluster):
     def delete(self, raw):
         self.write('workloads', raw, deleted=True)
 
-    def expire_history(self):
-        self.oldest_version = int(self.resource_version)
+    def expire_history(self, lists=True):
+        """Watches from before now get 410, and so do exact lists unless `lists` is false."""
+        self.oldest_watch_version = int(self.resource_version)
+        if lists:
+            self.oldest_list_version = self.oldest_watch_version
 
     def fail_with(self, code, when=lambda path, query: True, headers=None):
         def fault(handler, path, query):
@@ -38,7 +39,9 @@ class FakeApi(FakeCluster):
         self.fault = fault
 
     def count(self, plural='workloads', watch=False):
-        return sum(path.endswith(plural) and ('watch' in query) == watch for path, query in self.requests)
+        """The number of watches, or of pages of lists. A request that only asks for the version is neither."""
+        asked = [query for path, query in self.requests if path.endswith(plural) and query.get('limit') != '1']
+        return sum(('watch' in query) == watch for query in asked)
 
 
 class FaultyHandler(Handler):
@@ -46,19 +49,26 @@ class FaultyHandler(Handler):
         return formatdate(time.time() + self.server.skew, usegmt=True)
 
     def do_GET(self):
+        if self.path.endswith('/metrics') or not self._answered_by_a_fault():
+            super().do_GET()
+
+    def do_PUT(self):
+        if self._answered_by_a_fault():
+            self.close_connection = True  # The request's body has not been read.
+        else:
+            super().do_PUT()
+
+    def _answered_by_a_fault(self):
         url, server = urlsplit(self.path), self.server
         query = dict(parse_qsl(url.query))
-        if not url.path.endswith('/metrics'):
-            server.requests.append((url.path, query))
-            if server.fault and server.fault(self, url.path, query):
-                return
-            if server.list_only and ('watch' in query or url.path.endswith('queues')):
-                return self.refuse(403, 'forbidden')
-            if 'watch' in query and int(query['resourceVersion']) < server.oldest_version:
-                self.start_stream()
-                self.send_chunk(orjson.dumps({'type': 'ERROR', 'object': {'code': 410, 'message': 'too old'}}) + b'\n')
-                return self.send_chunk(b'')
-        super().do_GET()
+        server.requests.append((url.path, query))
+        if server.fault and server.fault(self, url.path, query):
+            return True
+        optional = url.path.endswith(('queues', 'cohorts', 'resourceflavors', 'topologies'))
+        if server.list_only and ('watch' in query or optional):
+            self.refuse(403, 'forbidden')
+            return True
+        return False
 
     def hang(self):
         """Until the client gives up or the server hangs up."""

@@ -1,23 +1,23 @@
-"""Requests to the API server. Bodies are read raw: the `kubernetes` package's model classes are too slow."""
+"""Requests to the API server. Bodies are read raw, because the `kubernetes` package's model classes are too slow."""
 
 import contextlib
-import http.client
 import io
-import socket
 import threading
 import time
-import weakref
 from collections.abc import Iterator, Mapping
 from email.utils import parsedate_to_datetime
-from typing import Any
+from http import HTTPStatus
+from typing import Any, NamedTuple
 from urllib.parse import quote, urlencode
 
 import orjson
 import urllib3
 
 from ..__about__ import __version__
+from .connections import Connections
 from .credentials import Credentials
-from .errors import ApiError, refused, unreachable
+from .errors import ApiError, refused, retry_after_seconds, unreachable
+from .lines import split_lines
 from .page import ListPage, without_field_sets
 
 Json = dict[str, Any]
@@ -25,38 +25,56 @@ Json = dict[str, Any]
 CONNECT_TIMEOUT = 5
 PAGE_SIZE = 500
 MAX_REPLY_BYTES = 512 << 20
-_GATHER_SECONDS = 0.05  # writes come in bursts, and one that is read in one go saves a wake-up for each
-_FAILURES = (urllib3.exceptions.HTTPError, OSError, ValueError)
+THROTTLED_RETRIES = 10  # This is as many as kubectl makes.
+_THROTTLED_WAIT_SECONDS = 1  # This applies when the server does not say how long to wait.
+_LONGEST_THROTTLED_WAIT_SECONDS = 60
+_MAX_STATUS_BYTES = 1 << 20
+_REPLY_CHUNK_BYTES = 1 << 20
+_WATCH_CHUNK_BYTES = 64 << 10
+_BURST_SECONDS = 0.05
+_SKEW_TOLERANCE_SECONDS = 2  # A smaller difference comes from latency and from the Date header's whole seconds.
+_TRANSPORT_ERRORS = (urllib3.exceptions.HTTPError, OSError, ValueError)
 
 
-def path_of(group_version: str, plural: str, namespace: str = '', *rest: str) -> str:
-    """`group_version` is as in an object's apiVersion. Names are escaped, so none can reach another path."""
+def path_of(group_version: str, plural: str, namespace: str | None = None, *rest: str) -> str:
+    """Builds an API path. `group_version` is as in apiVersion. Names are escaped, so none can reach another path."""
     root = '/apis' if '/' in group_version else '/api'
     parts = ('namespaces', namespace, plural, *rest) if namespace else (plural, *rest)
     return '/'.join((root, group_version, *(quote(part, safe='') for part in parts)))
 
 
-class Client:
-    """Safe to share between threads. Every call has a timeout and raises a Problem, mostly an ApiError."""
+class _Login(NamedTuple):
+    configuration: Any  # A kubernetes.client.Configuration.
+    pool: urllib3.PoolManager
 
-    def __init__(self, credentials: Credentials, timeout: float = 30) -> None:
-        self._credentials, self.timeout = credentials, timeout
-        self._session: tuple[Any, urllib3.PoolManager] | None = None
-        self._connections: weakref.WeakSet[Any] = weakref.WeakSet()
-        self._lock, self._login_lock = threading.Lock(), threading.Lock()
-        self._closed = False
+
+class Client:
+    """A connection to one API server. It is safe to share between threads.
+
+    Every call has a timeout, and every failure is raised as a Problem. With `retry_throttled`, a read that the server
+    answers with 429 is tried again after the wait that it asks for. A write never is, because a 429 to an eviction is
+    a refusal. The check leaves the option off, since its readers have a back-off of their own.
+    """
+
+    def __init__(self, credentials: Credentials, timeout: float = 30, retry_throttled: bool = False) -> None:
+        self.timeout = timeout
+        self._credentials = credentials
+        self._retry_throttled = retry_throttled
+        self._connections = Connections()
+        self._login: _Login | None = None
+        self._login_lock = threading.Lock()
         self._skew = 0.0
 
     @property
     def server(self) -> str:
-        return str(self._login()[0].host).rstrip('/')
+        return str(self._log_in().configuration.host).rstrip('/')
 
     def now(self) -> float:
-        """The time by the cluster's clock, which is the one that dates its objects."""
+        """Returns the time by the cluster's clock, which is the one that dates its objects."""
         return time.time() + self._skew
 
     def monotonic(self) -> float:
-        """For deciding what is due. A replay overrides both clocks."""
+        """Returns the time by which reads fall due. A replay overrides both clocks."""
         return time.monotonic()
 
     def get(self, path: str, query: Mapping[str, object] | None = None) -> Json:
@@ -72,21 +90,24 @@ class Client:
     ) -> Json:
         headers = {'Accept-Encoding': 'gzip', 'Content-Type': content_type}
         with self._exchange(method, path, query, body, headers, self.timeout) as response:
-            reply = orjson.loads(self._body(response))
-        if not isinstance(reply, dict):
-            raise unreachable(self.server, f'{method} {path}', ValueError())
+            reply = orjson.loads(self._read_body(response, MAX_REPLY_BYTES))
+            if not isinstance(reply, dict):
+                raise ValueError('the reply is not an object')
         return reply
 
     def pages(self, path: str, query: Mapping[str, object] | None = None) -> Iterator[ListPage]:
-        """The pages of one consistent list. A 410 in the middle means that it must be started over."""
+        """Yields the pages of one consistent list. `listing.read_list` is the way to read them."""
         query = {'limit': PAGE_SIZE, **(query or {})}
         while True:
             with self._exchange('GET', path, query, None, {'Accept-Encoding': 'gzip'}, self.timeout) as response:
-                page = ListPage(self._body(response))
+                page = ListPage(self._read_body(response, MAX_REPLY_BYTES))
             yield page
-            query['continue'] = page.metadata.get('continue')
-            if not query['continue']:
+            token = page.metadata.get('continue')
+            if not token:
                 return
+            # The token names the version, and the server refuses a request that names it twice.
+            query = {key: value for key, value in query.items() if not key.startswith('resourceVersion')}
+            query['continue'] = token
 
     def items(self, path: str, query: Mapping[str, object] | None = None) -> Iterator[Json]:
         for page in self.pages(path, query):
@@ -94,21 +115,15 @@ class Client:
 
     @contextlib.contextmanager
     def watch(self, path: str, version: str, seconds: int) -> Iterator[Iterator[Json]]:
-        """Entered once the server has accepted the watch. Its events end after `seconds`; an ERROR event is raised."""
+        """Opens a watch, and gives its events, which end after `seconds`. An ERROR event is raised as an ApiError."""
         query = {'watch': 'true', 'resourceVersion': version, 'allowWatchBookmarks': 'true', 'timeoutSeconds': seconds}
         with self._exchange('GET', path, query, None, {}, seconds + CONNECT_TIMEOUT) as response:
             yield _events(response, path)
 
     def close(self) -> None:
-        """Ends the calls in progress on other threads, and refuses new ones. Does not block."""
-        with self._lock:
-            self._closed = True
-            connections = list(self._connections)
-        for connection in connections:
-            with contextlib.suppress(OSError, TypeError):  # already closed
-                # Not the TLS socket's own method, which drops its state under the thread that is reading.
-                socket.socket.shutdown(connection.sock, socket.SHUT_RDWR)
-        self._session = None
+        """Ends the calls in progress on other threads, and refuses new ones. It does not block."""
+        self._connections.close()
+        self._login = None
 
     @contextlib.contextmanager
     def _exchange(
@@ -120,102 +135,101 @@ class Client:
         headers: dict[str, str],
         timeout: float,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
+        """Gives a successful response. A failure of the transport, also in the caller's block, becomes an ApiError."""
         server, what = self.server, f'{method} {path}'
         url = server + path + (f'?{urlencode(query)}' if query else '')
-        headers = {'Accept': 'application/json', 'User-Agent': f'kueue-check/{__version__}', **headers}
         response = None
         try:
-            for last_try in (False, True):
-                configuration, pool = self._login()
-                response = pool.urlopen(
-                    method,
-                    url,
-                    body=None if body is None else orjson.dumps(body),
-                    headers=headers | _authorization(configuration),
-                    timeout=urllib3.Timeout(connect=min(CONNECT_TIMEOUT, timeout), read=timeout),
-                    retries=False,
-                    redirect=False,
-                    preload_content=False,
-                )
-                if response.status != 401 or last_try:
-                    break
-                response.close()
-                self._session = None  # the token may have been rotated
-            assert response is not None
-            self._read_clock(response)
-            if response.status >= 300:
-                raise refused(what, response.status, self._status(response), response.headers.get('Retry-After', ''))
+            response = self._send(method, url, body, headers, timeout)
+            if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+                status = self._read_status(response)
+                raise refused(what, response.status, status, response.headers.get('Retry-After', ''))
             yield response
-        except _FAILURES as error:
+        except _TRANSPORT_ERRORS as error:
             raise unreachable(server, what, error) from None
         finally:
             if response is not None:
-                response.close()  # one that was read to its end has already gone back to the pool
-                response.release_conn()
+                _release(response)
 
-    def _body(self, response: urllib3.BaseHTTPResponse) -> bytes:
-        chunks, size, deadline = [], 0, time.perf_counter() + self.timeout
-        while chunk := response.read1(1 << 20):
-            chunks.append(chunk)
-            size += len(chunk)
-            if size > MAX_REPLY_BYTES:
-                raise ApiError(
-                    f'A reply of the Kubernetes API is larger than {MAX_REPLY_BYTES >> 20} MiB',
-                    'Check that no proxy on the way drops the limit parameter.',
-                )
-            if time.perf_counter() > deadline:
-                raise TimeoutError
-        return b''.join(chunks)
+    def _send(
+        self, method: str, url: str, body: Json | None, headers: dict[str, str], timeout: float
+    ) -> urllib3.BaseHTTPResponse:
+        """Sends a request, and repeats it for a rotated token and, if asked to, for a server that sheds load."""
+        headers = {'Accept': 'application/json', 'User-Agent': f'kueue-check/{__version__}', **headers}
+        retries_left = THROTTLED_RETRIES if self._retry_throttled and method == 'GET' else 0
+        token_is_fresh = False
+        while True:
+            login = self._log_in()
+            response = login.pool.urlopen(
+                method,
+                url,
+                body=None if body is None else orjson.dumps(body),
+                headers=headers | _authorization(login.configuration),
+                timeout=urllib3.Timeout(connect=min(CONNECT_TIMEOUT, timeout), read=timeout),
+                retries=False,
+                redirect=False,
+                preload_content=False,
+            )
+            self._read_clock(response)
+            if response.status == HTTPStatus.UNAUTHORIZED and not token_is_fresh:
+                _release(response)
+                self._login, token_is_fresh = None, True
+            elif response.status == HTTPStatus.TOO_MANY_REQUESTS and retries_left:
+                _release(response)
+                retries_left -= 1
+                asked = retry_after_seconds(response.headers.get('Retry-After', ''))
+                wait = _THROTTLED_WAIT_SECONDS if asked is None else asked
+                self._connections.closed.wait(min(wait, _LONGEST_THROTTLED_WAIT_SECONDS))
+            else:
+                return response
 
-    def _status(self, response: urllib3.BaseHTTPResponse) -> Json:
+    def _read_body(self, response: urllib3.BaseHTTPResponse, max_bytes: int) -> bytes:
+        deadline = time.perf_counter() + self.timeout
+        # Closing the buffer frees it at once, although an exception's traceback may keep this frame for long.
+        with io.BytesIO() as body:
+            while chunk := response.read1(_REPLY_CHUNK_BYTES):
+                if body.tell() + len(chunk) > max_bytes:
+                    raise ApiError(
+                        f'A reply of the Kubernetes API is larger than {max_bytes >> 20} MiB',
+                        'Check that no proxy on the way drops the limit parameter.',
+                    )
+                if time.perf_counter() > deadline:
+                    raise TimeoutError
+                body.write(chunk)
+            return body.getvalue()
+
+    def _read_status(self, response: urllib3.BaseHTTPResponse) -> Json:
+        """Returns the Status object of a refusal, or nothing if the body is something else, such as a proxy's page."""
         try:
-            status = orjson.loads(self._body(response))
-        except orjson.JSONDecodeError:  # a proxy's page
+            status = orjson.loads(self._read_body(response, _MAX_STATUS_BYTES))
+        except (orjson.JSONDecodeError, ApiError):
             return {}
         return status if isinstance(status, dict) else {}
 
     def _read_clock(self, response: urllib3.BaseHTTPResponse) -> None:
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, OverflowError):
+            # The header is rounded down to a second, so the server's time is half a second later on average.
             skew = parsedate_to_datetime(response.headers.get('Date', '')).timestamp() + 0.5 - time.time()
-            if abs(skew - self._skew) > 2:  # less is the header's rounding, and latency
-                self._skew = skew if abs(skew) > 2 else 0
+            if abs(skew - self._skew) > _SKEW_TOLERANCE_SECONDS:
+                self._skew = skew if abs(skew) > _SKEW_TOLERANCE_SECONDS else 0
 
-    def _login(self) -> tuple[Any, urllib3.PoolManager]:
+    def _log_in(self) -> _Login:
         with self._login_lock:
-            session = self._session
-            if session is None:
+            login = self._login
+            if login is None:
                 from kubernetes.client.rest import RESTClientObject
 
                 configuration = self._credentials()
-                pool = RESTClientObject(configuration).pool_manager
-                pool.pool_classes_by_scheme = {s: self._tracking(c) for s, c in pool.pool_classes_by_scheme.items()}
-                session = self._session = configuration, pool
-            return session
-
-    def _tracking(self, pool_class: Any) -> type:
-        """A pool whose connections close() can reach, also while they wait for a reply's first byte."""
-        connections, lock, client = self._connections, self._lock, weakref.proxy(self)
-
-        class Connection(pool_class.ConnectionCls):
-            response_class = _Response
-
-            def connect(self) -> None:
-                if not client._closed:
-                    super().connect()
-                with lock:
-                    connections.add(self)
-                    if client._closed:
-                        raise ConnectionAbortedError
-
-        return type(pool_class.__name__, (pool_class,), {'ConnectionCls': Connection})
+                login = _Login(configuration, RESTClientObject(configuration).pool_manager)
+                self._connections.track(login.pool)
+                self._login = login
+            return login
 
 
-class _Response(http.client.HTTPResponse):
-    """With the default buffer, a burst on a watch costs two system calls for every other event."""
-
-    def __init__(self, sock: socket.socket, *args: Any, **kwargs: Any) -> None:
-        super().__init__(sock, *args, **kwargs)
-        self.fp = io.BufferedReader(self.fp.detach(), 1 << 18)
+def _release(response: urllib3.BaseHTTPResponse) -> None:
+    """Closes an unfinished response's connection. One that was read to its end has gone back to the pool already."""
+    response.close()
+    response.release_conn()
 
 
 def _authorization(configuration: Any) -> dict[str, str]:
@@ -223,14 +237,22 @@ def _authorization(configuration: Any) -> dict[str, str]:
 
 
 def _events(response: urllib3.BaseHTTPResponse, path: str) -> Iterator[Json]:
-    rest, last_read = b'', 0.0
-    while chunk := response.read1(1 << 16, decode_content=False):
-        if time.perf_counter() - last_read > 2 * _GATHER_SECONDS:
-            time.sleep(_GATHER_SECONDS)
+    for line in split_lines(_chunks(response)):
+        event = orjson.loads(without_field_sets(line))
+        if not (isinstance(event, dict) and 'type' in event and isinstance(event.get('object'), dict)):
+            raise ValueError('the line is not a watch event')
+        if event['type'] == 'ERROR':
+            code = event['object'].get('code')
+            known_code = code if isinstance(code, int) else HTTPStatus.INTERNAL_SERVER_ERROR.value
+            raise refused(f'a watch on {path}', known_code, event['object'])
+        yield event
+
+
+def _chunks(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
+    last_read = 0.0
+    while chunk := response.read1(_WATCH_CHUNK_BYTES, decode_content=False):
+        # Writes come in bursts. Pausing at the start of one lets it be read in one go, and not with a wake-up each.
+        if time.perf_counter() - last_read > 2 * _BURST_SECONDS:
+            time.sleep(_BURST_SECONDS)
         last_read = time.perf_counter()
-        *lines, rest = (rest + chunk).split(b'\n')
-        for line in filter(None, lines):
-            event = orjson.loads(without_field_sets(line))
-            if event['type'] == 'ERROR':
-                raise refused(f'a watch on {path}', event['object'].get('code', 500), event['object'])
-            yield event
+        yield chunk

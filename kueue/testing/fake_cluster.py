@@ -1,35 +1,56 @@
 """A Kueue and an API server in miniature, on loopback. The demo plays a recording into it, and so do the tests."""
 
 import contextlib
-import select
 import socket
 import threading
+import time
 from collections import defaultdict
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
-from urllib.parse import parse_qsl, urlsplit
-
-import orjson
+from http.server import ThreadingHTTPServer
+from typing import Any, NamedTuple
 
 from ..kube.client import Json
 from ..kube.discovery import KUEUE
+from .fake_handler import Handler
+
+__all__ = ['FakeCluster', 'Handler', 'Write']
+
+_BUILT_IN = {'v1': ('nodes', 'pods', 'namespaces'), 'coordination.k8s.io/v1': ('leases',)}
+_FIRST_VERSION = 1  # The version of the empty cluster. Each write adds one.
+_SHUTDOWN_POLL_SECONDS = 0.01
+
+
+class Write(NamedTuple):
+    """One entry of a FakeCluster's history."""
+
+    plural: str
+    event: Json  # As a watch sends it.
+    made_at: float
 
 
 class FakeCluster(ThreadingHTTPServer):
-    """Serves `pages` at /<name>/metrics, and Kueue's objects with paged lists and watches."""
+    """A server for metrics pages and Kubernetes objects. Use it as a context manager, from any thread.
 
-    def __init__(self, version: str = 'v1beta2', handler: type['Handler'] | None = None) -> None:
+    `pages[name]` is served at /<name>/metrics. Every Kueue kind is served, as are Nodes, Pods, Namespaces, Leases
+    and whatever `serve` adds. They can be read by name, listed (in pages, with selectors, and at an exact version) and
+    watched. A Lease can also be updated, with conflicts. All kinds share one counter of versions, as in etcd.
+    """
+
+    def __init__(self, version: str = 'v1beta2', handler: type[Handler] | None = None) -> None:
         super().__init__(('127.0.0.1', 0), handler or Handler)
         self.url = f'http://127.0.0.1:{self.server_port}'
-        self.versions = [version]
+        self.versions = [version]  # Those of Kueue's API group.
         self.pages: dict[str, str] = {}
-        self.objects: dict[str, dict[str, Json]] = defaultdict(dict)  # by plural, then UID
-        self.history: list[tuple[str, Json]] = []  # a write's resourceVersion is its position, counted from 2
-        self.changed = threading.Condition()
+        self.objects: dict[str, dict[str, Json]] = defaultdict(dict)  # By plural, then by UID.
+        self.history: list[Write] = []
+        self.watch_delay = 0.0  # A watch sends each write so many seconds after it was made.
+        self.oldest_list_version = 0  # A list at an older version is answered with 410.
+        self.oldest_watch_version = 0  # So is a watch from an older version.
+        self.changed = threading.Condition()  # It guards the objects, the history and the connections.
         self.connections: set[socket.socket] = set()
+        self._served = {(group, plural) for group, plurals in _BUILT_IN.items() for plural in plurals}
 
     def __enter__(self) -> 'FakeCluster':
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(_SHUTDOWN_POLL_SECONDS,), daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -42,7 +63,7 @@ class FakeCluster(ThreadingHTTPServer):
 
     @property
     def resource_version(self) -> str:
-        return str(len(self.history) + 1)
+        return str(_FIRST_VERSION + len(self.history))
 
     def kubeconfig(self) -> Json:
         return {
@@ -52,18 +73,63 @@ class FakeCluster(ThreadingHTTPServer):
             'users': [{'name': 'loopback', 'user': {'token': 'loopback-token'}}],
         }
 
-    def write(self, plural: str, raw: Json, deleted: bool = False) -> None:
+    def serve(self, group_version: str, *plurals: str) -> None:
+        """Adds kinds, as in `serve('apps/v1', 'deployments')`."""
+        self._served.update((group_version, plural) for plural in plurals)
+
+    def serves(self, group_version: str, plural: str) -> bool:
+        group, _, version = group_version.partition('/')
+        return version in self.versions if group == KUEUE else (group_version, plural) in self._served
+
+    def group_versions(self, group: str) -> list[str]:
+        """Returns the served versions of an API group, as in apiVersion."""
+        if group == KUEUE:
+            return [f'{KUEUE}/{version}' for version in self.versions]
+        return sorted({served for served, _ in self._served if served.startswith(f'{group}/')})
+
+    def write(self, plural: str, raw: Json, deleted: bool = False) -> Json:
+        """Creates, replaces or deletes an object, and returns it as stored. One without a UID is given one."""
         with self.changed:
-            raw = {**raw, 'metadata': {**raw['metadata'], 'resourceVersion': str(len(self.history) + 2)}}
-            objects, uid = self.objects[plural], raw['metadata']['uid']
-            kind = 'DELETED' if deleted else 'MODIFIED' if uid in objects else 'ADDED'
-            objects[uid] = raw
-            if deleted:
-                del objects[uid]
-            self.history.append((plural, {'type': kind, 'object': raw}))
+            metadata = {**raw['metadata'], 'resourceVersion': str(int(self.resource_version) + 1)}
+            uid = metadata.setdefault('uid', f'{plural}.{metadata.get("namespace", "")}.{metadata.get("name")}')
+            raw, objects = {**raw, 'metadata': metadata}, self.objects[plural]
+            event = {'type': 'DELETED' if deleted else 'MODIFIED' if uid in objects else 'ADDED', 'object': raw}
+            _apply(event, objects)
+            self.history.append(Write(plural, event, time.time()))
             self.changed.notify_all()
+            return raw
+
+    def add_lease(self, namespace: str = 'datadog', name: str = 'kueue-check', **spec: object) -> Json:
+        metadata = {'namespace': namespace, 'name': name}
+        lease = {'apiVersion': 'coordination.k8s.io/v1', 'kind': 'Lease', 'metadata': metadata, 'spec': spec}
+        return self.write('leases', lease)
+
+    def find(self, plural: str, namespace: str | None, name: str) -> Json | None:
+        with self.changed:
+            for raw in self.objects[plural].values():
+                if (raw['metadata'].get('namespace'), raw['metadata'].get('name')) == (namespace, name):
+                    return raw
+        return None
+
+    def writes_after(self, version: int) -> list[Write]:
+        return self.history[max(version - _FIRST_VERSION, 0) :]
+
+    def objects_at(self, plural: str, version: int) -> dict[str, Json]:
+        """Returns the objects of one kind as they were at a version, by UID."""
+        with self.changed:
+            if not self.writes_after(version):
+                return dict(self.objects[plural])
+            return self._replayed(plural, version)
+
+    def restore(self, version: str) -> None:
+        """Goes back to an earlier version, as a restore of etcd does. Open watches stay open, and fall silent."""
+        with self.changed:
+            del self.history[int(version) - _FIRST_VERSION :]
+            for plural in self.objects:
+                self.objects[plural] = self._replayed(plural, int(version))
 
     def hang_up(self) -> None:
+        """Cuts every open connection."""
         with self.changed:
             for connection in self.connections:
                 with contextlib.suppress(OSError):
@@ -71,82 +137,17 @@ class FakeCluster(ThreadingHTTPServer):
             self.connections.clear()
             self.changed.notify_all()
 
-
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = 'HTTP/1.1'
-    disable_nagle_algorithm = True
-    server: FakeCluster
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
-
-    def handle(self) -> None:
-        with self.server.changed:
-            self.server.connections.add(self.connection)
-        try:
-            super().handle()
-        finally:
-            with self.server.changed:
-                self.server.connections.discard(self.connection)
-
-    def reply(self, code: int, body: Json | bytes, headers: dict[str, str] | None = None) -> None:
-        data = body if isinstance(body, bytes) else orjson.dumps(body)
-        self.send_response(code)
-        for name, value in {'Content-Type': 'application/json', 'Content-Length': len(data), **(headers or {})}.items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(data)
-
-    def refuse(self, code: int, message: str = '', headers: dict[str, str] | None = None) -> None:
-        self.reply(code, {'kind': 'Status', 'code': code, 'message': message}, headers)
-
-    def do_GET(self) -> None:
-        url = urlsplit(self.path)
-        query, server = dict(parse_qsl(url.query)), self.server
-        match url.path.split('/')[1:]:
-            case [name, 'metrics'] if name in server.pages:
-                self.reply(200, server.pages[name].encode(), {'Content-Type': 'text/plain; version=0.0.4'})
-            case ['apis', group] if group == KUEUE and server.versions:
-                self.reply(200, {'versions': [{'groupVersion': f'{KUEUE}/{v}', 'version': v} for v in server.versions]})
-            case ['apis', group, version, *scope, plural] if group == KUEUE and version in server.versions:
-                (self.watch if 'watch' in query else self.list)(plural, scope[1] if scope else '', query)
-            case _:
-                self.refuse(404, 'the server could not find the requested resource')
-
-    def list(self, plural: str, namespace: str, query: dict[str, str]) -> None:
-        with self.server.changed:
-            items = [raw for raw in self.server.objects[plural].values() if _within(raw, namespace)]
-            metadata: Json = {'resourceVersion': self.server.resource_version}
-        start = int(query.get('continue', 0))
-        end = start + int(query.get('limit', len(items)))
-        if end < len(items):
-            metadata |= {'continue': str(end), 'remainingItemCount': len(items) - end}
-        self.reply(200, {'metadata': metadata, 'items': items[start:end]})
-
-    def watch(self, plural: str, namespace: str, query: dict[str, str]) -> None:
-        """Other writes are reported as bookmarks."""
-        server, sent = self.server, int(query['resourceVersion']) - 1
-        self.start_stream()
-        while not select.select([self.connection], [], [], 0)[0]:  # readable once either side has hung up
-            with server.changed:
-                if len(server.history) <= sent:
-                    server.changed.wait(0.05)
-                unsent, sent = server.history[sent:], len(server.history)
-            for kind, event in unsent:
-                if kind != plural or not _within(event['object'], namespace):
-                    version = event['object']['metadata']['resourceVersion']
-                    event = {'type': 'BOOKMARK', 'object': {'metadata': {'resourceVersion': version}}}
-                self.send_chunk(orjson.dumps(event) + b'\n')
-
-    def start_stream(self) -> None:
-        self.send_response(200)
-        self.send_header('Transfer-Encoding', 'chunked')
-        self.end_headers()
-        self.close_connection = True
-
-    def send_chunk(self, data: bytes) -> None:
-        self.wfile.write(b'%x\r\n%s\r\n' % (len(data), data))
+    def _replayed(self, plural: str, version: int) -> dict[str, Json]:
+        objects: dict[str, Json] = {}
+        for write in self.history[: version - _FIRST_VERSION]:
+            if write.plural == plural:
+                _apply(write.event, objects)
+        return objects
 
 
-def _within(raw: Json, namespace: str) -> bool:
-    return namespace in ('', raw['metadata'].get('namespace'))
+def _apply(event: Json, objects: dict[str, Json]) -> None:
+    uid = event['object']['metadata']['uid']
+    if event['type'] == 'DELETED':
+        objects.pop(uid, None)
+    else:
+        objects[uid] = event['object']

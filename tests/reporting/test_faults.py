@@ -79,7 +79,7 @@ def test_410_in_the_middle_of_a_paged_list(api, agents, monkeypatch):
     monkeypatch.setattr(client, 'PAGE_SIZE', 2)
     api.add(*(Life(f'j{number}', T).wait(T) for number in range(7)))
     once = iter([True])
-    api.fail_with(410, lambda path, query: query.get('continue') == '4' and next(once, False))
+    api.fail_with(410, lambda path, query: query.get('continue', '').endswith('-4') and next(once, False))
     agent = agents().run().run()
     assert (agent.gauge('workload.waiting'), agent.events, agent.warnings) == (7, [], [])
 
