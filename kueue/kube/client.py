@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Mapping
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote, urlencode
 
 import orjson
@@ -15,10 +15,10 @@ import urllib3
 
 from ..__about__ import __version__
 from .connections import Connections
-from .credentials import Credentials
+from .credentials import Credentials, Session
 from .errors import ApiError, refused, retry_after_seconds, unreachable
 from .lines import split_lines
-from .page import ListPage, without_field_sets
+from .page import ListPage
 
 Json = dict[str, Any]
 
@@ -43,11 +43,6 @@ def path_of(group_version: str, plural: str, namespace: str | None = None, *rest
     return '/'.join((root, group_version, *(quote(part, safe='') for part in parts)))
 
 
-class _Login(NamedTuple):
-    configuration: Any  # A kubernetes.client.Configuration.
-    pool: urllib3.PoolManager
-
-
 class Client:
     """A connection to one API server. It is safe to share between threads.
 
@@ -61,13 +56,18 @@ class Client:
         self._credentials = credentials
         self._retry_throttled = retry_throttled
         self._connections = Connections()
-        self._login: _Login | None = None
+        self._session: Session | None = None
         self._login_lock = threading.Lock()
         self._skew = 0.0
 
     @property
     def server(self) -> str:
-        return str(self._log_in().configuration.host).rstrip('/')
+        return self._log_in().server
+
+    @property
+    def namespace(self) -> str | None:
+        """The namespace of the pod, or of the kubeconfig's context."""
+        return self._log_in().namespace
 
     def now(self) -> float:
         """Returns the time by the cluster's clock, which is the one that dates its objects."""
@@ -123,7 +123,7 @@ class Client:
     def close(self) -> None:
         """Ends the calls in progress on other threads, and refuses new ones. It does not block."""
         self._connections.close()
-        self._login = None
+        self._session = None
 
     @contextlib.contextmanager
     def _exchange(
@@ -159,12 +159,12 @@ class Client:
         retries_left = THROTTLED_RETRIES if self._retry_throttled and method == 'GET' else 0
         token_is_fresh = False
         while True:
-            login = self._log_in()
-            response = login.pool.urlopen(
+            session = self._log_in()
+            response = session.pool.urlopen(
                 method,
                 url,
                 body=None if body is None else orjson.dumps(body),
-                headers=headers | _authorization(login.configuration),
+                headers=session.headers(headers),
                 timeout=urllib3.Timeout(connect=min(CONNECT_TIMEOUT, timeout), read=timeout),
                 retries=False,
                 redirect=False,
@@ -173,7 +173,7 @@ class Client:
             self._read_clock(response)
             if response.status == HTTPStatus.UNAUTHORIZED and not token_is_fresh:
                 _release(response)
-                self._login, token_is_fresh = None, True
+                self._session, token_is_fresh = None, True
             elif response.status == HTTPStatus.TOO_MANY_REQUESTS and retries_left:
                 _release(response)
                 retries_left -= 1
@@ -213,17 +213,14 @@ class Client:
             if abs(skew - self._skew) > _SKEW_TOLERANCE_SECONDS:
                 self._skew = skew if abs(skew) > _SKEW_TOLERANCE_SECONDS else 0
 
-    def _log_in(self) -> _Login:
+    def _log_in(self) -> Session:
         with self._login_lock:
-            login = self._login
-            if login is None:
-                from kubernetes.client.rest import RESTClientObject
-
-                configuration = self._credentials()
-                login = _Login(configuration, RESTClientObject(configuration).pool_manager)
-                self._connections.track(login.pool)
-                self._login = login
-            return login
+            session = self._session
+            if session is None or session.expired:
+                session = self._credentials.login()
+                self._connections.track(session.pool)
+                self._session = session
+            return session
 
 
 def _release(response: urllib3.BaseHTTPResponse) -> None:
@@ -232,13 +229,9 @@ def _release(response: urllib3.BaseHTTPResponse) -> None:
     response.release_conn()
 
 
-def _authorization(configuration: Any) -> dict[str, str]:
-    return {auth['key']: auth['value'].strip() for auth in configuration.auth_settings().values() if auth['value']}
-
-
 def _events(response: urllib3.BaseHTTPResponse, path: str) -> Iterator[Json]:
     for line in split_lines(_chunks(response)):
-        event = orjson.loads(without_field_sets(line))
+        event = orjson.loads(line)
         if not (isinstance(event, dict) and 'type' in event and isinstance(event.get('object'), dict)):
             raise ValueError('the line is not a watch event')
         if event['type'] == 'ERROR':

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import urllib3
 
 from ..problem import Problem
-from . import configuration
 from .identity import identity_of, impersonation_headers
 from .kubeconfig import Context, Entry, KubeconfigError, as_document, choose_context, read_documents, read_file
 from .transport import is_loopback, pool_for, server_of
@@ -57,7 +56,6 @@ class Credentials(NamedTuple):
     read_context: Callable[[], Context]
     source: str
     remedy: str
-    configuration: Callable[[], Any]
 
     def login(self) -> Session:
         try:
@@ -65,16 +63,12 @@ class Credentials(NamedTuple):
         except KubeconfigError as error:
             raise Problem(f'Cannot load {self.source}: {error}', self.remedy) from None
 
-    def __call__(self) -> Any:
-        return self.configuration()
-
 
 def in_cluster() -> Credentials:
     return Credentials(
         _pod_context,
         "the pod's service account",
         'Outside a cluster set kube_config_dict, or set collect_workload_events: false.',
-        configuration.in_cluster(),
     )
 
 
@@ -83,7 +77,6 @@ def from_dict(kubeconfig: Mapping[str, Any]) -> Credentials:
         lambda: choose_context([as_document(kubeconfig, Path())], None),
         'kube_config_dict',
         'It needs clusters, users, contexts and current-context, as in a kubeconfig file.',
-        configuration.from_dict(kubeconfig),
     )
 
 
@@ -93,7 +86,6 @@ def from_file(path: str, context: str | None = None) -> Credentials:
         lambda: choose_context(read_documents(path), context),
         f'the kubeconfig {path}',
         'Choose a file with --kubeconfig or KUBECONFIG, and a context in it with --context.',
-        configuration.from_file(path, context),
     )
 
 

@@ -53,6 +53,11 @@ def unreachable(server: str, what: str, error: Exception) -> ApiError:
             f'TLS with the Kubernetes API at {server} failed: {error}',
             "Check the kubeconfig's server name and certificate authority.",
         )
+    if isinstance(error, exceptions.ProxyError):
+        return ApiError(
+            f'Cannot reach the Kubernetes API at {server} through the proxy: {error.original_error}',
+            "Check the kubeconfig's proxy-url, or HTTPS_PROXY and NO_PROXY.",
+        )
     if isinstance(error, exceptions.NewConnectionError):
         cause = f'Cannot connect to the Kubernetes API at {server}: {error.__cause__}'
     elif isinstance(error, exceptions.TimeoutError | TimeoutError):

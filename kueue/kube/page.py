@@ -1,77 +1,88 @@
-"""One page of a list, decoded an item at a time.
+"""One page of a list, cut into its items before any of them is decoded.
 
-Decoding a page whole builds so many containers at once that the garbage collector costs as much as the decoder.
-Apart, each item is gone before the next, and one whose bytes were on the last list need not be decoded at all.
+Decoding a page whole is simpler, but it builds so many containers at once that the garbage collector costs more than
+the decoder. And an instance that may not watch lists on every run, although few Workloads have changed. When the
+page is cut first, each item is freed before the next is decoded, and an item whose bytes were on the last list is
+not decoded at all. That makes a first list about three times cheaper, and a repeated one about ten times.
+
+The cut relies on the API server writing every custom resource with the same first bytes:
+
+    {"items":[{"apiVersion":"...","kind":"Workload","metadata":...},{"apiVersion":"...","kind":"Workload","metadata":...
+
+No JSON string can hold those bytes, because its quotes would be escaped. A page that is written in any other way is
+decoded whole, with the same result.
 """
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
 import orjson
 
-# How the API server starts each custom resource. No JSON string can hold this, since its quotes would be escaped.
-_OPENING = re.compile(rb'"items":\[(\{"apiVersion":"[^"]+","kind":"\w+","metadata":)')
-_FIELD_SET, _AFTER_FIELD_SET = b',"fieldsType":"FieldsV1","fieldsV1":{', b'},"manager":"'
-
-
-def without_field_sets(text: bytes) -> bytes:
-    """A custom resource's JSON less managedFields[].fieldsV1, which nothing reads and which is half of the decoding.
-
-    Keys come sorted, so `manager` is next, and inside a field set every key has a prefix.
-    """
-    first, *pieces = text.split(_FIELD_SET)
-    ends = [piece.find(_AFTER_FIELD_SET) + 1 for piece in pieces]
-    return b''.join([first, *[piece[end:] for piece, end in zip(pieces, ends, strict=True)]]) if all(ends) else text
+_FIRST_ITEM = re.compile(rb'"items":\[(?P<opening>\{"apiVersion":"[^"]+","kind":"\w+","metadata":)')
+_FIRST_ITEM_WITHIN_BYTES = 4096
 
 
 class ListPage:
+    """The items and the list metadata of one reply. Making one raises ValueError unless the body is a whole list."""
+
     def __init__(self, body: bytes) -> None:
-        """Raises ValueError unless `body` is a whole list."""
-        self._body, self._opening = body, b''
-        self._middle: list[bytes] = []
-        frame = None
-        if found := _OPENING.search(body, 0, 4096):
-            self._opening = found[1]
-            pieces = body.split(b',' + self._opening)
-            if len(pieces) > 2:
-                frame = _loaded(pieces[0] + b',' + self._opening + pieces[-1])
-                self._middle = pieces[1:-1] if frame else []
-        frame = frame or orjson.loads(body)
-        if not (isinstance(frame, dict) and isinstance(frame.get('metadata'), dict) and 'items' in frame):
-            raise ValueError('not a list')
-        self.metadata: dict[str, Any] = frame['metadata']
-        self._decoded: list[Any] = frame['items'] or []
+        self._body = body
+        self._opening = b''
+        # The first and the last item are decoded with the envelope around them. Those between stay bytes.
+        self._inner_items: list[bytes] = []
+        envelope = self._cut(body) or orjson.loads(body)
+        if not (isinstance(envelope, dict) and isinstance(envelope.get('metadata'), dict)):
+            raise ValueError('the reply is not a list')
+        if 'items' not in envelope or not isinstance(envelope['items'], list | None):
+            raise ValueError('the reply has no items')
+        self.metadata: dict[str, Any] = envelope['metadata']
+        self._outer_items: list[Any] = envelope['items'] or []
 
     def __len__(self) -> int:
-        return len(self._decoded) + len(self._middle)
+        return len(self._outer_items) + len(self._inner_items)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return (item for _, item in self.items() if item is not None)
 
     def items(self, known: Container[int] = ()) -> Iterator[tuple[int, Any]]:
-        """Each item with a fingerprint of its content. One whose fingerprint is `known` comes as None."""
-        yield from _fingerprinted(self._decoded[:1], known)
-        for position, piece in enumerate(self._middle, 1):
-            fingerprint = hash(piece)
+        """Yields each item after a fingerprint of its content. An item whose fingerprint is `known` comes as None."""
+        yield from _fingerprinted(self._outer_items[:1], known)
+        for position, text in enumerate(self._inner_items, 1):
+            fingerprint = hash(text)
             if fingerprint in known:
                 yield fingerprint, None
-            elif item := _loaded(without_field_sets(self._opening + piece)):
+            elif item := _parse(self._opening + text):
                 yield fingerprint, item
-            else:  # the cut went through an item that embeds an object of its own kind
+            else:
+                # This item embeds an object of its own kind, so a cut went through it. The rest is decoded whole.
                 yield from _fingerprinted(orjson.loads(self._body)['items'][position:], known)
                 return
-        yield from _fingerprinted(self._decoded[1:], known)
+        yield from _fingerprinted(self._outer_items[1:], known)
+
+    def _cut(self, body: bytes) -> Any:
+        """Sets the inner items aside and returns the rest decoded, or returns None if the page cannot be cut."""
+        first = _FIRST_ITEM.search(body, 0, _FIRST_ITEM_WITHIN_BYTES)
+        if first is None:
+            return None
+        separator = b',' + first['opening']
+        head, *others = body.split(separator)
+        envelope = _parse(head + separator + others[-1]) if others else None
+        # If the first or the last item embeds others, what is left may be valid and still not be those two.
+        if not (isinstance(envelope, dict) and len(envelope.get('items') or ()) == 2):
+            return None
+        self._opening, self._inner_items = first['opening'], others[:-1]
+        return envelope
 
 
-def _loaded(text: bytes) -> Any:
+def _parse(text: bytes) -> Any:
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
         return None
 
 
-def _fingerprinted(items: list[Any], known: Container[int]) -> Iterator[tuple[int, Any]]:
+def _fingerprinted(items: Iterable[Any], known: Container[int]) -> Iterator[tuple[int, Any]]:
     for item in items:
         try:
             fingerprint = hash((item['metadata']['uid'], item['metadata']['resourceVersion']))

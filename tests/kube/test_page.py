@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from datadog_checks.kueue.kube.page import ListPage, without_field_sets
+from datadog_checks.kueue.kube.page import ListPage
 
 OPENING = {'apiVersion': 'kueue.x-k8s.io/v1beta2', 'kind': 'Workload'}
 
@@ -40,21 +40,3 @@ def test_only_what_changed_is_decoded_again():
 def test_a_truncated_page_is_refused(cut):
     with pytest.raises(json.JSONDecodeError):
         ListPage(body([item(number) for number in range(6)])[:-cut])
-
-
-@pytest.mark.parametrize('sort_keys', [True, False])
-@pytest.mark.parametrize('manager', [{'manager': 'kueue'}, {}])
-def test_leaving_out_field_sets_changes_nothing_else(sort_keys, manager):
-    entry = {
-        'apiVersion': 'v1',
-        **manager,
-        'time': 't',
-        'fieldsType': 'FieldsV1',
-        'fieldsV1': {'f:a': {}, 'f:manager': {}},
-    }
-    labels = {'a': '', 'fieldsType': 'FieldsV1', 'fieldsV1': '{', 'manager': json.dumps(entry, separators=(',', ':'))}
-    raw = {'metadata': {'labels': labels, 'managedFields': [entry, entry]}, 'spec': {}}
-    slim = json.loads(without_field_sets(json.dumps(raw, separators=(',', ':'), sort_keys=sort_keys).encode()))
-    if sort_keys and manager:
-        del entry['fieldsType'], entry['fieldsV1']
-    assert slim == raw

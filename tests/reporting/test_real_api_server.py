@@ -89,8 +89,8 @@ def test_the_stored_version_is_found_by_discovery(real):
 def test_in_cluster_credentials(real, team, agents, monkeypatch, tmp_path):
     team.grant('get', 'list', 'watch')
     (tmp_path / 'token').write_text(team.token)
-    monkeypatch.setattr('kubernetes.config.incluster_config.SERVICE_TOKEN_FILENAME', str(tmp_path / 'token'))
-    monkeypatch.setattr('kubernetes.config.incluster_config.SERVICE_CERT_FILENAME', str(real.ca_file))
+    (tmp_path / 'ca.crt').write_bytes(real.ca_file.read_bytes())
+    monkeypatch.setattr('datadog_checks.kueue.kube.credentials.SERVICE_ACCOUNT', tmp_path)
     monkeypatch.setenv('KUBERNETES_SERVICE_HOST', '127.0.0.1')
     monkeypatch.setenv('KUBERNETES_SERVICE_PORT', real.url.rpartition(':')[2])
     agent = started(agents(kube_config_dict=None), 'watch')
