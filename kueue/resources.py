@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 # As in Datadog's check, `resource_name_map` cannot move these three.
 FIXED = {'cpu': 'cpu', 'memory': 'memory', 'nvidia.com/gpu': 'gpu'}
-OTHER_GPUS = dict.fromkeys(('amd.com/gpu', 'gpu.intel.com/i915', 'gpu.intel.com/xe'), 'gpu')
+OTHER_GPUS = dict.fromkeys(('amd.com/gpu', 'gpu.intel.com/i915', 'gpu.intel.com/xe', 'gpu'), 'gpu')
 
 
 class Suffixes:

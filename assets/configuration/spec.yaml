@@ -33,10 +33,36 @@ files:
     - name: collect_workload_metrics
       description: |
         Send the `kueue.workload.*` metrics: who waits and why, and the resource time that each queue holds.
-        Follows `collect_workload_events` unless set.
+        Follows `collect_workload_events` unless set, so set it if Datadog's own Kueue events replace this check's.
       value:
         type: boolean
         example: true
+        display_default: null
+    - name: collect_topology_metrics
+      description: |
+        Send the `kueue.topology.*` metrics: what is free on each flavor's nodes, and the most within one rack or
+        other domain. This lists Nodes and Pods every few minutes, which is a real cost on a large cluster.
+      value:
+        type: boolean
+        example: false
+    - name: workload_labels_as_tags
+      description: |
+        Label to tag name, for events and the `kueue.workload.*` metrics. The label is taken from the Workload, or else
+        from its pod templates. Beyond 500 values for one tag, further ones are sent as `other`.
+      value:
+        type: object
+        additionalProperties:
+          type: string
+        example:
+          example.com/user: user
+    - name: lease
+      description: |
+        NAMESPACE/NAME of the Lease that elects the one instance that reports on Workloads, and records how far it has
+        got. The default is `kueue-check` in the Agent pod's namespace, and an empty string turns it off. The check never
+        creates the Lease. Where it is missing or may not be updated, the check only reads.
+      value:
+        type: string
+        example: datadog/kueue-check
         display_default: null
     - name: workload_events_namespaces
       description: |
@@ -115,6 +141,11 @@ files:
       overrides:
         openmetrics_endpoint.value.example: https://kueue-controller-manager-metrics-service.kueue-system.svc:8443/metrics
         openmetrics_endpoint.display_priority: 3
+        openmetrics_endpoint.required: false
+        openmetrics_endpoint.enabled: true
+        openmetrics_endpoint.value.display_default: null
+        openmetrics_endpoint.description: |
+          The URL of Kueue's metrics. Without it the instance reports on Workloads only, which is how to shard.
   - template: logs
     example:
     - type: docker

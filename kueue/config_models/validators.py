@@ -1,7 +1,14 @@
+"""Checks of the options that the generated models cannot express."""
+
 import re
 
 _NAMESPACE = re.compile(r'[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?')
+_LEASE = re.compile(rf'{_NAMESPACE.pattern}/[a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?')
 _SUFFIX = re.compile(r'[A-Za-z0-9][\w./-]*', re.ASCII)
+_LABEL = re.compile(r'([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?', re.ASCII)
+_TAG_NAME = re.compile(r'[A-Za-z][-\w./]{0,99}', re.ASCII)
+# A second value under one of these names would put a job into two groups of a query, or move it to another host.
+_TAKEN_TAG_NAME = re.compile(r'kueue_.*|job_scheduler.*|kube_namespace|cohort|resource|host|device|source', re.I)
 
 
 def check_instance(model):
@@ -13,4 +20,26 @@ def check_instance(model):
             raise ValueError(
                 f'resource_name_map: {suffix!r}, for {resource}, cannot end a metric name. Use letters, digits and _.'
             )
+    if model.lease and not _LEASE.fullmatch(model.lease):
+        raise ValueError(f"lease: {model.lease!r} is not NAMESPACE/NAME. Give both, or '' to turn the Lease off.")
+    for label, name in (model.workload_labels_as_tags or {}).items():
+        _check_label_tag(label, name)
+    reads_workloads = model.collect_workload_events is not False or model.collect_workload_metrics
+    if not (model.openmetrics_endpoint or reads_workloads):
+        raise ValueError(
+            'openmetrics_endpoint is not set and Workloads are not read, so there is nothing to collect. '
+            'Set the endpoint, or collect_workload_metrics: true.'
+        )
     return model
+
+
+def _check_label_tag(label, name):
+    if not _LABEL.fullmatch(label):
+        raise ValueError(f'workload_labels_as_tags: {label!r} is not a label key. Give each key in full, with no *.')
+    if not _TAG_NAME.fullmatch(name):
+        raise ValueError(
+            f'workload_labels_as_tags: {name!r}, for {label}, cannot name a tag. '
+            'Start with a letter, and use letters, digits and _.'
+        )
+    if _TAKEN_TAG_NAME.fullmatch(name):
+        raise ValueError(f'workload_labels_as_tags: the tag {name} already has a meaning. Choose another for {label}.')
