@@ -16,8 +16,8 @@ def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def cluster_client(args: argparse.Namespace) -> Client:
-    """Make the client for the cluster that the flags choose. The caller closes it."""
-    return Client(cluster_credentials(args))
+    """Make the client for the cluster that the flags choose. It waits out a 429, and the caller closes it."""
+    return Client(cluster_credentials(args), retry_throttled=True)
 
 
 def cluster_credentials(args: argparse.Namespace) -> Credentials:
