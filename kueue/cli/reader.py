@@ -1,108 +1,233 @@
-"""Reads as much of the cluster as a question needs, and the user may see."""
+"""Reads as much of the cluster as a command's question needs, and as its user may see."""
 
 import difflib
-import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from http import HTTPStatus
 
 from ..kube.client import Client, path_of
 from ..kube.discovery import kueue_version
 from ..kube.errors import ApiError
-from ..kube.reflector import MAX_OBJECTS, too_many
+from ..kube.listing import Listing, read_list
+from ..model.nodes import Nodes
+from ..model.queues import QueueKind, Queues
+from ..model.workload import Workload
 from ..problem import Problem
-from ..sources.queues import QueueReader
-from ..sources.workloads import readable
-from ..workloads.queues import Queues
-from ..workloads.record import Workload
-from ..workloads.tracker import Cluster, Tracker
+from ..sources.nodes import NodeReader
+from ..sources.outage import find_outage
+from ..sources.queue_reader import QueueReader
+from ..sources.workloads import decode_workload
+from ..state.view import ClusterView
+from .reader_old import OneShotReader  # noqa: F401 - This goes once `why` has moved.
+from .render.output import counted, show_progress
 
-_MOST_NAMESPACES = 20  # beyond this, one list of all is quicker than a list of each
+_MOST_NAMESPACES = 20  # Beyond this, one list of all namespaces is quicker than a list of each.
+_REFUSALS = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND)
+# Without ClusterQueues or LocalQueues there is little to show, which each command says in its own words.
+_UNREAD_NOTES = {
+    QueueKind.COHORTS: 'what a queue can borrow is not known',
+    QueueKind.FLAVORS: "the flavors' node labels, taints and topologies are not taken into account",
+    QueueKind.TOPOLOGIES: 'room on the nodes is not taken into account',
+    QueueKind.NAMESPACES: "the ClusterQueues' namespace selectors are not taken into account",
+}
 
 
-class OneShotReader:
-    """Starts with one namespace, or with none. `partial` is set once other namespaces were needed, and refused."""
+class ClusterReader:
+    """Reads the queues and the Workloads of some namespaces at first, and more when it is asked to.
 
-    def __init__(self, client: Client, namespace: str = '') -> None:
-        self._client, self._version, self._namespace = client, kueue_version(client), namespace
-        self.queues = self._queues()
-        self._knows_all_routes = bool(self.queues.routes)
-        if namespace and not self._knows_all_routes:
-            self.queues = self._queues(namespace)
+    A refusal to show a namespace that was asked for is an error. Any other refusal narrows the answer and becomes a
+    note. `partial` is set once Workloads of other namespaces were needed and refused. One thread uses the reader.
+    """
+
+    def __init__(
+        self,
+        client: Client,
+        namespace: str | None = None,
+        *,
+        more_namespaces: Collection[str] = (),
+        for_changed_queues: bool = False,
+    ) -> None:
+        """`for_changed_queues` also reads the objects that no queue depends on today."""
+        self.client = client
+        self.kueue_version = kueue_version(client)
+        self._own_namespaces = sorted({*more_namespaces, *([namespace] if namespace else [])})
+        self._queue_reader = QueueReader(client, everything=for_changed_queues)
+        self.queues = self.fetch_queues()
+        self._knows_all_routes = QueueKind.LOCAL_QUEUES not in self.queues.unread
+        if self._own_namespaces and not self._knows_all_routes:
+            self._queue_reader = QueueReader(client, self._own_namespaces, for_changed_queues)
+            self.queues = self.fetch_queues()
+        self.outage = find_outage(client)
+        self.listings: dict[str | None, Listing[Workload]] = {}  # By namespace, or one under None for all of them.
+        self.nodes: Nodes | None = None
         self.partial = False
-        self.unreadable: set[str] = set()
-        self.workloads: dict[str, Workload] = {}
-        if namespace:
-            self._read(namespace, 'Check the namespace, and ask for a Role there that may list workloads.')
+        self._node_reader = NodeReader(client, name_device_holders=True)
+        self._nodes_are_refused = False
+        self._refused: set[str | None] = set()
+        self._wanted_queues: set[str] = set()
+        for own in self._own_namespaces:
+            self._require(own, 'Check the namespace, and ask for a Role there that may list workloads.')
+
+    @property
+    def workloads(self) -> Mapping[str, Workload]:
+        """Every Workload that was read, by UID, with the finished ones and the variants."""
+        if len(self.listings) == 1:
+            return next(iter(self.listings.values())).records
+        return {uid: workload for listing in self.listings.values() for uid, workload in listing.records.items()}
+
+    @property
+    def unreadable(self) -> set[str]:
+        """The NAMESPACE/NAME of each Workload that is malformed."""
+        return {name for listing in self.listings.values() for name in listing.malformed.values()}
 
     def read_all(self) -> None:
-        self._read('', 'With rights in one namespace only, name it with --namespace.')
+        """Read the Workloads of all namespaces."""
+        self._require(None, 'With rights in one namespace only, name it with --namespace.')
 
-    def read_users_of(self, cluster_queues: Collection[str]) -> None:
-        """Adds the other namespaces whose jobs share these ClusterQueues."""
-        others = {namespace for (namespace, _), name in self.queues.routes.items() if name in cluster_queues}
-        others.discard(self._namespace)
-        for namespace in sorted(others) if self._knows_all_routes and len(others) <= _MOST_NAMESPACES else ('',):
-            try:
-                self._read(namespace, 'With rights in one namespace only, name it with --namespace.')
-            except _ForbiddenError:
-                if not self._namespace:
-                    raise
-                self.partial = True
+    def read_users_of(self, cluster_queues: Collection[str | None]) -> None:
+        """Add the namespaces whose jobs compete for quota with these ClusterQueues: those of their cohort trees."""
+        self._wanted_queues |= _with_cohort_trees(self.queues, {name for name in cluster_queues if name})
+        self.read_missing_namespaces()
+        if self._misses_holders():
+            self._add(None)
 
-    def tracker(self) -> Tracker:
-        """What the check would hold after listing the same Workloads."""
-        tracker = Tracker(Cluster(self.queues), self._client.now())
-        tracker.seed(self.workloads.values())
-        return tracker
+    def read_missing_namespaces(self) -> None:
+        """Add the namespaces that lead to the wanted ClusterQueues according to the present `queues`."""
+        routes = self.queues.routes
+        namespaces = {namespace for (namespace, _), name in routes.items() if name in self._wanted_queues}
+        if not self._knows_all_routes or len(namespaces) > _MOST_NAMESPACES:
+            self._add(None)
+        if self._knows_all_routes:
+            for namespace in sorted(namespaces)[:_MOST_NAMESPACES]:
+                self._add(namespace)
+        self.partial = None not in self.listings and not (self._knows_all_routes and namespaces <= self.listings.keys())
+        if self.partial and not self._own_namespaces:
+            self.read_all()
 
-    def notes(self) -> Iterator[str]:
+    def read_nodes(self, cluster_queues: Collection[str | None] | None = None) -> None:
+        """Add nodes and pods, if one of these ClusterQueues has a topology-aware flavor. None stands for all."""
+        placing = _topology_aware_queues(self.queues)
+        if self.nodes or not placing or (cluster_queues is not None and placing.isdisjoint(cluster_queues)):
+            return
+        try:
+            self.require_nodes()
+        except ApiError as error:
+            if error.code not in _REFUSALS:
+                raise
+            self._nodes_are_refused = True
+
+    def require_nodes(self) -> None:
+        """Add nodes and pods, and the Workloads that Kueue has placed on them. Raises the API server's refusal."""
+        show_progress('Reading nodes and pods')
+        try:
+            self.nodes = self.fetch_nodes()
+        finally:
+            show_progress('')
+        # Queues of different cohorts may share nodes, so every queue that places pods matters.
+        self.read_users_of(_topology_aware_queues(self.queues))
+
+    def fetch_queues(self) -> Queues:
+        """Ask for the queues, without keeping them. Another thread may call this."""
+        try:
+            return self._queue_reader.read()
+        except ApiError as error:
+            if error.code not in _REFUSALS:
+                raise
+            return Queues(unread=dict.fromkeys((QueueKind.CLUSTER_QUEUES, QueueKind.LOCAL_QUEUES), error.cause))
+
+    def fetch_nodes(self) -> Nodes:
+        """Ask for the nodes and pods, without keeping them. Another thread may call this."""
+        return self._node_reader.read()
+
+    def view(self) -> ClusterView:
+        """Return what has been read, as the check would see it."""
+        return ClusterView.of(self.workloads.values(), self.queues, self.client.now(), self.nodes, not self.partial)
+
+    def notes(self) -> list[str]:
+        """Return sentences on why the answer may be stale or incomplete. An outage of Kueue comes first."""
+        return list(self._notes())
+
+    def workloads_path(self, namespace: str | None) -> str:
+        """Return the API path of one of the `listings`."""
+        return path_of(self.kueue_version, 'workloads', namespace)
+
+    def _notes(self) -> Iterator[str]:
+        if self.outage:
+            yield self.outage
         if self.partial:
             yield 'You may not list Workloads in every namespace, so jobs that share a queue may be missing.'
-        if self.unreadable:
-            yield f'Left out {len(self.unreadable)} Workload(s) that cannot be read, such as {min(self.unreadable)}.'
+        for kind, consequence in _UNREAD_NOTES.items():
+            if kind in self.queues.unread:
+                yield f'You may not list {kind}, so {consequence}.'
+        if self._nodes_are_refused:
+            yield 'You may not list nodes and pods, so room on the nodes is not taken into account.'
+        if unreadable := self.unreadable:
+            yield f'Left out {counted(len(unreadable), "Workload")} that cannot be read, such as {min(unreadable)}.'
 
-    def _queues(self, *namespaces: str) -> Queues:
-        try:
-            return QueueReader(self._client, namespaces).read()
-        except ApiError as error:
-            if error.code in (403, 404):
-                return Queues()
-            raise
+    def _misses_holders(self) -> bool:
+        """A job keeps its quota when its LocalQueue is deleted, and then no route leads to its namespace."""
+        if None in self.listings or self.partial:
+            return False
+        wanted = [queue for name, queue in self.queues.cluster_queues.items() if name in self._wanted_queues]
+        seen = sum(w.holds_quota and w.cluster_queue in self._wanted_queues for w in self.workloads.values())
+        return seen < sum(queue.reserving_workloads or 0 for queue in wanted)
 
-    def _read(self, namespace: str, if_forbidden: str) -> None:
-        path, count = path_of(self._version, 'workloads', namespace), 0
+    def _add(self, namespace: str | None) -> None:
+        """Read a namespace's Workloads if that is allowed."""
+        if namespace in self._refused:
+            return
         try:
-            for page in self._client.pages(path):
-                count += len(page)
-                total = count + page.metadata.get('remainingItemCount', 0)
-                if total > MAX_OBJECTS:
-                    raise Problem(too_many(path).cause, 'Have Kueue delete finished ones (objectRetentionPolicies).')
-                if page.metadata.get('continue'):
-                    _progress(f'Reading Workloads: {count:,}' + (f' of {total:,}' if total > count else ''))
-                for raw in page:
-                    if workload := readable(raw):
-                        self.workloads[workload.uid] = workload
-                    else:
-                        metadata = raw.get('metadata') or {}
-                        self.unreadable.add(f'{metadata.get("namespace")}/{metadata.get("name")}')
+            self._read(namespace)
         except ApiError as error:
-            if error.code == 403:
-                raise _ForbiddenError(error.cause, if_forbidden) from None
-            if error.code == 410:
+            if error.code != HTTPStatus.FORBIDDEN:
+                raise
+            self._refused.add(namespace)
+
+    def _require(self, namespace: str | None, if_forbidden: str) -> None:
+        try:
+            self._read(namespace)
+        except ApiError as error:
+            if error.code != HTTPStatus.FORBIDDEN:
+                raise
+            raise Problem(error.cause, if_forbidden) from None
+
+    def _read(self, namespace: str | None) -> None:
+        if None in self.listings or namespace in self.listings:
+            return
+        try:
+            listing = read_list(self.client, self.workloads_path(namespace), decode_workload, on_progress=_progress)
+        except ApiError as error:
+            if error.code == HTTPStatus.GONE:
                 raise Problem('The list of Workloads expired while it was being read', 'Try again.') from None
             raise
         finally:
-            _progress('')
+            show_progress('')
+        self.listings = {None: listing} if namespace is None else {**self.listings, namespace: listing}
 
 
-class _ForbiddenError(Problem):
-    pass
+def _progress(count: int, total: int) -> None:
+    show_progress(f'Reading Workloads: {count:,}' + (f' of {total:,}' if total > count else ''))
 
 
-def _progress(message: str) -> None:
-    if sys.stderr.isatty():
-        print(f'\r{message:50}\r', end='', file=sys.stderr, flush=True)
+def _with_cohort_trees(queues: Queues, names: set[str]) -> set[str]:
+    """Add every ClusterQueue that shares a cohort tree with one of these."""
+
+    def ancestors(cohort: str | None) -> set[str]:
+        found: set[str] = set()
+        while cohort and cohort not in found:  # The parents may form a cycle.
+            found.add(cohort)
+            cohort = queues.cohorts[cohort].parent if cohort in queues.cohorts else None
+        return found
+
+    above = {name: ancestors(queue.cohort) for name, queue in queues.cluster_queues.items()}
+    cohorts = {cohort for name in names for cohort in above.get(name, ())}
+    return names | {name for name, found in above.items() if not found.isdisjoint(cohorts)}
+
+
+def _topology_aware_queues(queues: Queues) -> set[str]:
+    flavors = {flavor.name for flavor in queues.flavors.values() if flavor.topology}
+    return {queue.name for queue in queues.cluster_queues.values() if not flavors.isdisjoint(queue.flavors)}
 
 
 def suggestion(name: str, names: Collection[str]) -> str:
-    """The start of a remedy, for a name that was not found."""
+    """Return the start of a remedy for a name that was not found, or nothing if no other name is like it."""
     return ''.join(f'Did you mean {close}? ' for close in difflib.get_close_matches(name, names, 1))
