@@ -1,138 +1,227 @@
-"""Reads kubeconfigs by kubectl's rules: how files merge, which context applies, and what paths are relative to.
+"""Loads a kubeconfig with the `kubernetes` package, and corrects what that does otherwise than kubectl.
 
-The `kubernetes` package has a reader too, but it drops impersonation and other fields in silence, and importing it
-takes longer than most commands need for their own work.
+Left to itself the package drops impersonation, ignores `proxy-url` in older versions, takes any text for true, and
+carries on anonymously when a plugin fails. Importing this module imports that package, which takes half a second.
 """
 
 import base64
-import binascii
+import importlib.util
+import ipaddress
 import os
-from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+from urllib.parse import quote, unquote
 
-import yaml
+from kubernetes.client import Configuration
+from kubernetes.config import ConfigException, incluster_config
+from kubernetes.config.exec_provider import ExecProvider
+from kubernetes.config.kube_config import ConfigNode, KubeConfigLoader, KubeConfigMerger
+from requests.utils import should_bypass_proxies
+from urllib3.util import Url, make_headers, parse_url
 
-MAX_BYTES = 16 << 20
+from ..text import printable, shorten
 
+# A plugin's credential is renewed this long before it expires, so that it is still good when the request arrives.
+EXPIRY_MARGIN_SECONDS = 10
+_INSECURE = 'insecure-skip-tls-verify'
+_PATH_FIELDS = ('certificate-authority', 'client-certificate', 'client-key', 'tokenFile')
+_CREDENTIAL_FIELDS = {'token', 'tokenFile', 'username', 'client-certificate', 'client-certificate-data'}
 
-class KubeconfigError(Exception):
-    """A kubeconfig cannot be used. The text never quotes a value that could be a secret."""
-
-
-class Entry(NamedTuple):
-    """The fields of one cluster, user or context, and the folder that its paths are relative to."""
-
-    fields: Mapping[str, Any]
-    folder: Path
-
-    def text(self, key: str) -> str | None:
-        value = self.fields.get(key)
-        if isinstance(value, Mapping | list):
-            raise KubeconfigError(f'{key} must be one value')
-        return None if value in (None, '') else str(value)
-
-    def texts(self, key: str) -> list[str]:
-        values = self.fields.get(key) or []
-        if not isinstance(values, list):
-            raise KubeconfigError(f'{key} must be a list')
-        return [str(value) for value in values]
-
-    def flag(self, key: str) -> bool:
-        """Only true is true, so that a quoted "false" cannot turn verification off."""
-        return str(self.fields.get(key)).lower() == 'true'
-
-    def section(self, key: str) -> 'Entry':
-        fields = self.fields.get(key) or {}
-        if not isinstance(fields, Mapping):
-            raise KubeconfigError(f'{key} must be a mapping')
-        return Entry(fields, self.folder)
-
-    def sections(self, key: str) -> list['Entry']:
-        items = self.fields.get(key) or []
-        if not (isinstance(items, list) and all(isinstance(item, Mapping) for item in items)):
-            raise KubeconfigError(f'{key} must be a list of mappings')
-        return [Entry(item, self.folder) for item in items]
-
-    def path(self, key: str) -> Path | None:
-        name = self.text(key)
-        return self.folder / name if name else None
-
-    def pem(self, key: str) -> bytes | None:
-        """Returns a certificate or key, which is either inline as `KEY-data` or in the file that `KEY` names."""
-        if encoded := self.text(f'{key}-data'):
-            try:
-                return base64.b64decode(''.join(encoded.split()), validate=True)
-            except (binascii.Error, ValueError):
-                raise KubeconfigError(f'{key}-data is not base64') from None
-        path = self.path(key)
-        return read_file(path) if path else None
+Fields = dict[str, Any]
 
 
-class Context(NamedTuple):
-    """The chosen context, with its cluster and user looked up. A context with no user is anonymous."""
+@dataclass
+class Context:
+    """A loaded context: the package's own Configuration, and the settings for which that has no place."""
 
-    cluster: Entry
-    user: Entry
-    namespace: str | None
+    configuration: Any
+    namespace: str | None = None
+    impersonation: list[tuple[str, str]] = field(default_factory=list)
+    token_file: Path | None = None
+    expires_at: float | None = None
+    compresses: bool = True
 
 
-def read_file(path: Path) -> bytes:
+def load_service_account(folder: Path) -> Context:
+    configuration = Configuration()
+    incluster_config.InClusterConfigLoader(str(folder / 'token'), str(folder / 'ca.crt')).load_and_set(configuration)
+    _set_proxy(configuration, None)
+    namespace = folder / 'namespace'
+    return Context(configuration, namespace.read_text().strip() if namespace.exists() else None)
+
+
+def load_dict(kubeconfig: object) -> Context:
+    return _load(ConfigNode('kube_config_dict', kubeconfig), None)
+
+
+def load_files(paths: str, context_name: str | None) -> Context:
+    """Merges a list of files such as KUBECONFIG. As in kubectl, those that are absent or empty are left out."""
+    names = [name for name in paths.split(os.pathsep) if not (os.path.isfile(name) and os.path.getsize(name) == 0)]
+    files = KubeConfigMerger(os.pathsep.join(names))
+    if files.config is None:
+        raise ConfigException('there is no such file, or it is empty')
+    # kubectl goes by the first file that names a context, and the package by the last.
+    current = next(filter(None, (file.get('current-context') for file in files.config_files.values())), None)
+    return _load(files.config, context_name or current)
+
+
+def _load(config: Any, context_name: str | None) -> Context:
+    context_name = context_name or config.safe_get('current-context')
+    if not context_name:
+        raise ConfigException('it has no current-context')
+    chosen = _entry(config, 'context', context_name)
+    if not chosen:
+        raise ConfigException(f'it has no context named {context_name}')
+    cluster, user = _entry(config, 'cluster', chosen.get('cluster')), _entry(config, 'user', chosen.get('user'))
+    server = _correct_cluster(cluster)
+    context = Context(Configuration(), chosen.get('namespace'), _impersonation_headers(user))
+    context.compresses = not _is_true(cluster.get('disable-compression'))
+
+    # kubectl sends no credentials over plain HTTP. They still go to this machine, where no network carries them.
+    if server.scheme == 'http' and (not _is_loopback(server) or 'proxy-url' in cluster):
+        user = {}
+    _correct_user(user, cluster, context)
+    corrected = {
+        'contexts': [{'name': 'chosen', 'context': {'cluster': 'chosen', 'user': 'chosen'}}],
+        'clusters': [{'name': 'chosen', 'cluster': {key: cluster[key] for key in cluster.keys() - {'proxy-url'}}}],
+        'users': [{'name': 'chosen', 'user': user}],
+    }
+    KubeConfigLoader(corrected, 'chosen').load_and_set(context.configuration)
+    _set_proxy(context.configuration, cluster.get('proxy-url'))
+
+    names = [name for name, _ in context.impersonation]
+    if server.scheme == 'http' and context.configuration.proxy and len(set(names)) < len(names):
+        raise ConfigException('several groups or extra values can be impersonated through a proxy only over HTTPS')
+    return context
+
+
+def _entry(config: Any, kind: str, name: str | None) -> Fields:
+    """Returns a copy of the fields that a cluster, user or context sets, with paths resolved beside its own file."""
+    node = config[f'{kind}s'].get_with_name(name, safe=True) if config.safe_get(f'{kind}s') else None
+    if node is None:
+        return {}
+    fields = {key: value for key, value in (node.safe_get(kind) or {}).items() if value not in (None, '')}
+    folder = os.path.abspath(os.path.dirname(node.path or ''))
+    fields |= {key: os.path.join(folder, fields[key]) for key in _PATH_FIELDS if key in fields}
+    if os.path.dirname(command := fields.get('exec', {}).get('command', '')):
+        fields['exec'] = fields['exec'] | {'command': os.path.join(folder, command)}
+    return fields
+
+
+def _correct_cluster(cluster: Fields) -> Url:
+    if 'server' not in cluster:
+        raise ConfigException("the context's cluster is missing or has no server")
+    server = _url(cluster['server'], 'server', ('http', 'https'))
+    cluster['server'] = server.url
+    # The package takes any text for true, so that a quoted "false" would turn verification off.
+    cluster[_INSECURE] = _is_true(cluster.get(_INSECURE))
+    if cluster[_INSECURE] and cluster.keys() & {'certificate-authority', 'certificate-authority-data'}:
+        raise ConfigException(f'the cluster has both a certificate authority and {_INSECURE}; keep one')
+    return server
+
+
+def _correct_user(user: Fields, cluster: Fields, context: Context) -> None:
+    if 'auth-provider' in user and (provider := user['auth-provider'].get('name')) not in ('oidc', 'gcp'):
+        raise ConfigException(f'the auth-provider {provider} is not supported; use its exec plugin')
+    if 'password' in user and user.keys() & {'token', 'tokenFile'}:
+        raise ConfigException('the user has both a token and a password')
+    if 'tokenFile' in user:
+        context.token_file = Path(user['tokenFile'])
+    # As in kubectl, a plugin runs only for a user who has no other credentials.
+    if (plugin := user.pop('exec', None)) and not user.keys() & _CREDENTIAL_FIELDS:
+        status = _run_plugin(plugin, cluster)
+        if status.get('token'):
+            user['token'] = status['token']
+        for key, printed in (
+            ('client-certificate-data', 'clientCertificateData'),
+            ('client-key-data', 'clientKeyData'),
+        ):
+            if status.get(printed):
+                user[key] = base64.b64encode(status[printed].encode())
+        if expiry := status.get('expirationTimestamp'):
+            context.expires_at = datetime.fromisoformat(expiry).timestamp() - EXPIRY_MARGIN_SECONDS
+
+
+def _run_plugin(plugin: Fields, cluster: Fields) -> Fields:
+    """Runs the package's own ExecProvider here, because its loader would only log a failure."""
+    name = f'the plugin {plugin.get("command")}'
     try:
-        with path.open('rb') as file:
-            content = file.read(MAX_BYTES + 1)
+        status: Fields = ExecProvider(ConfigNode('exec', plugin), None, ConfigNode('cluster', cluster)).run()
     except OSError as error:
-        raise KubeconfigError(f'{path} cannot be read ({error.strerror})') from None
-    if len(content) > MAX_BYTES:
-        raise KubeconfigError(f'{path} is larger than {MAX_BYTES >> 20} MiB')
-    return content
+        raise ConfigException(f'{name} cannot be run ({error.strerror}). {plugin.get("installHint") or ""}') from None
+    except ConfigException as error:
+        raise ConfigException(f'{name} failed. {shorten(printable(str(error)), 400)}') from None
+    if not (status and (status.get('token') or (status.get('clientCertificateData') and status.get('clientKeyData')))):
+        raise ConfigException(f'{name} gave neither a token nor a certificate with its key')
+    return status
 
 
-def read_documents(paths: str) -> list[Entry]:
-    """Reads each file of a list such as KUBECONFIG. As in kubectl, those that do not exist are left out."""
-    files = [Path(name) for name in paths.split(os.pathsep) if name and os.path.exists(name)]
-    if not files:
-        raise KubeconfigError('there is no such file')
-    return [as_document(_parse(read_file(file)), file.absolute().parent) for file in files]
+def _impersonation_headers(user: Fields) -> list[tuple[str, str]]:
+    """Returns the headers for `as` and its companions. A name occurs once for each of its values."""
+    lists = {'Impersonate-Group': user.get('as-groups', [])}
+    for key, values in user.get('as-user-extra', {}).items():
+        lists[f'Impersonate-Extra-{quote(key, safe="")}'] = values
+    if not all(isinstance(values, list) for values in lists.values()):
+        raise ConfigException('as-groups and each value of as-user-extra must be a list')
+    single = {'Impersonate-User': 'as', 'Impersonate-Uid': 'as-uid'}
+    headers = [(name, str(user[key])) for name, key in single.items() if key in user]
+    headers += [(name, str(value)) for name, values in lists.items() for value in values]
+    if headers and 'as' not in user:
+        raise ConfigException('as-uid, as-groups and as-user-extra need the user to be named in as')
+    if not all(value.isprintable() for _, value in headers):
+        raise ConfigException('a name to impersonate has a control character')
+    # Python sends a header as Latin-1, and the API server reads it as UTF-8.
+    return [(name, value.encode().decode('latin-1')) for name, value in headers]
 
 
-def as_document(content: object, folder: Path) -> Entry:
-    if not isinstance(content, Mapping | None):
-        raise KubeconfigError('it is not a valid kubeconfig')
-    return Entry(content or {}, folder)
+def _set_proxy(configuration: Any, proxy_url: str | None) -> None:
+    """Chooses `proxy-url` whatever NO_PROXY says, and else the environment's proxy for the server's scheme."""
+    proxy_url = proxy_url or _proxy_from_environment(parse_url(configuration.host))
+    configuration.proxy = configuration.no_proxy = None
+    if not proxy_url:
+        return
+    proxy = _url(proxy_url, 'the proxy', ('http', 'https', 'socks5', 'socks5h'))
+    if proxy.scheme in ('socks5', 'socks5h'):
+        if not importlib.util.find_spec('socks'):
+            raise ConfigException('a SOCKS proxy needs the Python package pysocks')
+        # kubectl lets the proxy resolve the server's name, which urllib3 does for socks5h only.
+        configuration.proxy = proxy._replace(scheme='socks5h').url
+    else:
+        configuration.proxy = proxy._replace(auth=None).url
+        configuration.proxy_headers = make_headers(proxy_basic_auth=proxy.auth and unquote(proxy.auth))
 
 
-def choose_context(documents: list[Entry], name: str | None) -> Context:
-    """Returns the context `name`, or else the current one. The first document that sets something wins."""
-    name = name or next(filter(None, (document.text('current-context') for document in documents)), None)
-    if not name:
-        raise KubeconfigError('it has no current-context')
-    context = _find(documents, 'context', name)
-    if context is None:
-        raise KubeconfigError(f'it has no context named {name}')
-    cluster = _find(documents, 'cluster', context.text('cluster'))
-    if cluster is None:
-        raise KubeconfigError(f'it lacks the cluster that the context {name} names')
-    user = _find(documents, 'user', context.text('user')) or Entry({}, context.folder)
-    return Context(cluster, user, context.text('namespace'))
+def _proxy_from_environment(server: Url) -> str | None:
+    proxy = _variable(f'{server.scheme}_proxy')
+    # requests reads `.example.com` as kubectl reads `*.example.com`.
+    if not proxy or _is_loopback(server) or should_bypass_proxies(server.url, _variable('no_proxy').replace('*.', '.')):
+        return None
+    return proxy
 
 
-def _find(documents: Iterable[Entry], kind: str, name: str | None) -> Entry | None:
-    for document in documents:
-        found = [entry for entry in document.sections(f'{kind}s') if entry.text('name') == name]
-        if len(found) > 1:
-            raise KubeconfigError(f'it has more than one {kind} named {name}')
-        if found:
-            return found[0].section(kind)
-    return None
+def _variable(name: str) -> str:
+    return os.environ.get(name.upper()) or os.environ.get(name) or ''
 
 
-def _parse(content: bytes) -> object:
+def _url(text: str, what: str, schemes: tuple[str, ...]) -> Url:
     try:
-        return next(yaml.safe_load_all(content), None)
-    except yaml.MarkedYAMLError as error:
-        # The error's own text quotes the line, which may hold a token.
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise KubeconfigError(f'it is not valid YAML at line {line}') from None
-    except (yaml.YAMLError, ValueError):
-        raise KubeconfigError('it is not valid YAML') from None
+        url = parse_url(text if '://' in text else f'http://{text}')
+    except ValueError:
+        url = Url()
+    if not (url.host and url.scheme in schemes):
+        # The URL is not quoted, since a proxy's may hold a password.
+        raise ConfigException(f'{what} is not a URL that starts with {" or ".join(f"{s}://" for s in schemes)}')
+    return url
+
+
+def _is_loopback(server: Url) -> bool:
+    try:
+        return ipaddress.ip_address((server.host or '').strip('[]')).is_loopback
+    except ValueError:
+        return server.host == 'localhost'
+
+
+def _is_true(value: object) -> bool:
+    return str(value).lower() == 'true'
