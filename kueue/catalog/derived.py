@@ -91,7 +91,7 @@ FREE_QUOTA = Metric(
     'cluster_queue.free_quota',
     'gauge',
     '',
-    'The part of the available quota that is the ClusterQueue\'s own nominal quota. It overlaps too, so never sum it.',
+    "The part of the available quota that is the ClusterQueue's own nominal quota. It overlaps too, so never sum it.",
     per_resource=True,
     tags=_QUOTA,
 )
@@ -168,4 +168,5 @@ EVENTS_BACKLOG = Metric(
 )
 EVENTS_DROPPED = Metric('feed.events.dropped', 'count', 'event', 'Events dropped because the backlog was full.')
 
+# Every entry above, in its order.
 DERIVED: tuple[Metric, ...] = (*[entry for entry in list(globals().values()) if isinstance(entry, Metric)], *OPERATOR)

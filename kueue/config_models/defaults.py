@@ -52,6 +52,10 @@ def instance_collect_local_queue_metrics():
     return True
 
 
+def instance_collect_topology_metrics():
+    return False
+
+
 def instance_collect_workload_events():
     return True
 

@@ -107,6 +107,7 @@ class InstanceConfig(BaseModel):
     collect_follower_metrics: Optional[bool] = None
     collect_histogram_buckets: Optional[bool] = None
     collect_local_queue_metrics: Optional[bool] = None
+    collect_topology_metrics: Optional[bool] = None
     collect_workload_events: Optional[bool] = None
     collect_workload_metrics: Optional[bool] = None
     connect_timeout: Optional[float] = None
@@ -134,6 +135,7 @@ class InstanceConfig(BaseModel):
     kerberos_keytab: Optional[str] = None
     kerberos_principal: Optional[str] = None
     kube_config_dict: Optional[MappingProxyType[str, Any]] = None
+    lease: Optional[str] = None
     log_requests: Optional[bool] = None
     max_events_per_run: Optional[int] = Field(None, ge=1)
     metric_patterns: Optional[MetricPatterns] = None
@@ -142,7 +144,7 @@ class InstanceConfig(BaseModel):
     namespace: Optional[str] = Field(None, pattern='\\w*')
     non_cumulative_histogram_buckets: Optional[bool] = None
     ntlm_domain: Optional[str] = None
-    openmetrics_endpoint: str
+    openmetrics_endpoint: Optional[str] = None
     password: Optional[str] = None
     persist_connections: Optional[bool] = None
     proxy: Optional[Proxy] = None
@@ -188,6 +190,7 @@ class InstanceConfig(BaseModel):
         ]
     ] = None
     workload_events_namespaces: Optional[tuple[str, ...]] = None
+    workload_labels_as_tags: Optional[MappingProxyType[str, str]] = None
 
     @model_validator(mode='before')
     def _initial_validation(cls, values):

@@ -46,7 +46,8 @@ _BY_MESSAGE = {
     Cause.ADMISSION_CHECK: r'The workload has failed admission checks',
     Cause.HELD: r'waiting for all admitted workloads|Admission is gated|Job is on hold',
     # An eviction's message stays until the scheduler next looks at the Workload.
-    Cause.NOT_EVALUATED: r'(Preempted|Evicted|Replaced) (to|due to) |Exceeded the PodsReady timeout|At least one admission'
+    Cause.NOT_EVALUATED: r'(Preempted|Evicted|Replaced) (to|due to) |Exceeded the PodsReady timeout'
+    r'|At least one admission'
     r'|The (Local|Cluster)Queue is stopped|The workload is deactivated|Workload eviction triggered'
     r'|Workload is pending evaluation|Bypassed scheduling evaluation|.*waiting for quota reservation',
 }
@@ -120,7 +121,9 @@ def _read_flavors(message: str) -> _FlavorReport:
     pod_sets = [_read_pod_set(text) for text in message.split(_POD_SET)[1:]]
     if not pod_sets:
         return _FlavorReport(None, frozenset(), ())
-    worst = max((pod_set.cause or Cause.OTHER for pod_set in pod_sets), key=lambda cause: cause.rank)  # every pod set must fit
+    worst = max(
+        (pod_set.cause or Cause.OTHER for pod_set in pod_sets), key=lambda cause: cause.rank
+    )  # every pod set must fit
     if _PREEMPTING.search(message):
         worst = Cause.WAITING_FOR_PREEMPTION
     ruled_out = next((pod_set.ruled_out for pod_set in pod_sets if pod_set.cause == worst), frozenset())
@@ -144,5 +147,3 @@ def _read_pod_set(text: str) -> _FlavorReport:
     else:
         cause = Cause.NO_MATCHING_FLAVOR if ruled_out else Cause.OTHER
     return _FlavorReport(cause, ruled_out, shortfalls)
-
-

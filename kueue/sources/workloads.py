@@ -50,7 +50,9 @@ def decode_workload(raw: Json, label_keys: Collection[str] | None = ()) -> Workl
             status_written_at = flipped_at
         if condition['status'] == 'True':
             true_since[condition['type']] = flipped_at
-    written_at = optional_seconds(max([entry.get('time') or '' for entry in metadata.get('managedFields') or ()] or ['']))
+    written_at = optional_seconds(
+        max([entry.get('time') or '' for entry in metadata.get('managedFields') or ()] or [''])
+    )
     priority = spec.get('priority')
     priority_class = spec.get('priorityClassName') or (spec.get('priorityClassRef') or _EMPTY).get('name')
 

@@ -13,7 +13,7 @@ QUIET_SECONDS = 7 * 86400  # A ClusterQueue's history is dropped after this long
 
 
 class Run(NamedTuple):
-    """The time for which one job held quota before it ended. The checkpoint stores it, so a new field needs a default."""
+    """The time for which one job held quota before it ended. A new field needs a default, for the checkpoint."""
 
     ended_at: int
     started_at: int

@@ -57,7 +57,7 @@ class Resize(NamedTuple):
 
 
 class Job(NamedTuple):
-    """An unfinished Workload with its past. The checkpoint stores these fields by name, so a new one needs a default."""
+    """An unfinished Workload with its past. A new field needs a default, for the checkpoint."""
 
     workload: Workload
     last_cluster_queue: str | None = None  # that of its last admission

@@ -61,7 +61,8 @@ class WorkloadStore:
         self._jobs: dict[str, Job] = {}
         self._finished: dict[str, FinishedJob] = {}
         self._variants: dict[str, set[str]] = {}  # by their parent's UID
-        self._admitted_to: dict[LocalQueueKey, str] = {}  # routes seen in admissions, for when LocalQueues are forbidden
+        # The routes that admissions have shown, for when LocalQueues may not be read.
+        self._admitted_to: dict[LocalQueueKey, str] = {}
         self._unreadable: dict[str, bool] = {}  # by UID, whether it has been so since the first list
         self._updates = Updates()
 

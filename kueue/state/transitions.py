@@ -54,7 +54,9 @@ class Arrival(NamedTuple):
     after_gap: bool  # Writes may have been missed, so a new timestamp proves that a condition flipped twice.
 
 
-def advance(job: Job | None, after: Workload, arrival: Arrival, queue: ClusterQueue | None) -> tuple[Job, list[Transition]]:
+def advance(
+    job: Job | None, after: Workload, arrival: Arrival, queue: ClusterQueue | None
+) -> tuple[Job, list[Transition]]:
     """Move a job on to a new record of its Workload. `job` is None for a Workload that is new."""
     if job is None:
         blank = Workload(after.uid, after.namespace, after.name, after.local_queue, after.created_at)
@@ -67,7 +69,8 @@ def advance(job: Job | None, after: Workload, arrival: Arrival, queue: ClusterQu
 
 def deletion(job: Job, gone_at: int, noticed_at: int | None) -> Transition | None:
     """End a job whose Workload went away unfinished. `noticed_at` is set if that happened during a gap."""
-    workload, totals, last_run = job.workload, job.earlier, ()
+    workload, totals = job.workload, job.earlier
+    last_run: Uses = ()
     lost_the_race = workload.origin and workload.started_at is None and not totals.runs
     if job.announced_finish or lost_the_race:  # MultiKueue deletes the copies on all workers but one.
         return None
@@ -106,7 +109,9 @@ class _Step:
     def take(self, queue: ClusterQueue | None) -> Job:
         job, before, after, arrival = self._job, self._before, self._after, self._arrival
         if _is_paused(before) and not _is_paused(after):
-            self._paused = _paused(job, after.waiting_since if after.wait and after.waiting_since else arrival.written_at)
+            self._paused = _paused(
+                job, after.waiting_since if after.wait and after.waiting_since else arrival.written_at
+            )
         announced_running = job.announced_running
         announced_cause = job.announced_cause or stated_cause(before, queue)
         evicted_at = self._flipped(before.evicted_at, after.evicted_at)
@@ -174,7 +179,9 @@ class _Step:
         if seconds is not None:
             self._totals = self._totals.plus(seconds, used, interrupted=False)
         if after.finish and not job.announced_finish:
-            summary = Summary(self._totals, _waited(after, ended_at, self._totals, self._paused), after.finish.outcome, used)
+            summary = Summary(
+                self._totals, _waited(after, ended_at, self._totals, self._paused), after.finish.outcome, used
+            )
             self.add(TransitionKind.FINISHED, ended_at, summary=summary)
         return None
 

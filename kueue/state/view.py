@@ -93,7 +93,9 @@ class ClusterView:
 
     def held(self, cluster_queue: str) -> Mapping[QuotaKey, int]:
         """The sum of what the jobs of `holding` hold."""
-        parts = [store.index.held[cluster_queue] for store in self._stores.values() if cluster_queue in store.index.held]
+        parts = [
+            store.index.held[cluster_queue] for store in self._stores.values() if cluster_queue in store.index.held
+        ]
         return parts[0] if len(parts) == 1 else sum(map(Counter, parts), Counter())
 
     def has_released(self, cluster_queue: str) -> bool:
