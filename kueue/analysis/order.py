@@ -1,0 +1,54 @@
+"""The order in which a ClusterQueue looks at its waiting jobs."""
+
+from collections.abc import Iterable, Mapping
+from math import inf
+
+from ..model.queues import LocalQueue
+from ..model.workload import Workload
+
+# Kueue's own account of a queue: the place of each (namespace, name), counted from 0.
+Positions = Mapping[tuple[str, str], int]
+
+_SENT_TO_THE_BACK = ('PodsReadyTimeout', 'AdmissionCheck')
+
+
+def queued_at(workload: Workload) -> int:
+    """Return the time by which Kueue orders a job. A preempted job keeps its place, and one that failed does not."""
+    eviction = workload.eviction
+    if eviction and eviction.at is not None and eviction.reason in _SENT_TO_THE_BACK:
+        return eviction.at
+    return workload.created_at
+
+
+def order_key(workload: Workload) -> tuple[int, int, str]:
+    """Sort by priority, then by age. The UID breaks ties, as it does in Kueue."""
+    return -(workload.priority or 0) - workload.priority_boost, queued_at(workload), workload.uid
+
+
+def in_order(
+    workloads: Iterable[Workload],
+    positions: Positions | None = None,
+    by_usage_of: Mapping[tuple[str, str], LocalQueue] | None = None,
+) -> list[Workload]:
+    """Return the jobs of one queue, first in line first.
+
+    With admission fair sharing, pass the LocalQueues as `by_usage_of`: the one that has used least then goes first.
+    Kueue's own `positions` win. A job that they leave out, being newer or past their limit, keeps its place.
+    """
+    jobs = sorted(workloads, key=order_key)
+    if by_usage_of:
+        keys = {(job.namespace, job.local_queue) for job in jobs}
+        usage = {key: _weighted_usage(by_usage_of.get((key[0], key[1] or ''))) for key in keys}
+        jobs.sort(key=lambda job: usage[job.namespace, job.local_queue])
+    if not positions:
+        return jobs
+    listed = [job for job in jobs if (job.namespace, job.name) in positions]
+    as_listed = iter(sorted(listed, key=lambda job: positions[job.namespace, job.name]))
+    return [next(as_listed) if (job.namespace, job.name) in positions else job for job in jobs]
+
+
+def _weighted_usage(queue: LocalQueue | None) -> float:
+    """Count every resource with Kueue's default weight of 1, since its configuration cannot be read."""
+    if queue is None:
+        return 0
+    return sum(amount.milli for amount in queue.consumed) / queue.weight if queue.weight else inf
