@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Iterator, Mapping
+from functools import partial
 from http import HTTPStatus
 
 from ..kube.client import Client, path_of
@@ -42,12 +43,17 @@ class ClusterReader:
         self,
         client: Client,
         namespace: str | None = None,
+        label_keys: tuple[str, ...] | None = (),
         *,
         more_namespaces: Collection[str] = (),
         for_changed_queues: bool = False,
     ) -> None:
-        """`for_changed_queues` also reads the objects that no queue depends on today."""
+        """`label_keys` are the labels to keep of each Workload, or None for all.
+
+        `for_changed_queues` also reads the objects that no queue depends on today.
+        """
         self.client = client
+        self.decode = partial(decode_workload, label_keys=label_keys)
         self.kueue_version = kueue_version(client)
         self._own_namespaces = sorted({*more_namespaces, *([namespace] if namespace else [])})
         self._queue_reader = QueueReader(client, everything=for_changed_queues)
@@ -194,7 +200,7 @@ class ClusterReader:
         if None in self.listings or namespace in self.listings:
             return
         try:
-            listing = read_list(self.client, self.workloads_path(namespace), decode_workload, on_progress=_progress)
+            listing = read_list(self.client, self.workloads_path(namespace), self.decode, on_progress=_progress)
         except ApiError as error:
             if error.code == HTTPStatus.GONE:
                 raise Problem('The list of Workloads expired while it was being read', 'Try again.') from None

@@ -4,9 +4,8 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from ...analysis.reported import ReportedAmount
+from ...analysis.reported import ReportedAmount, main_resource
 from ...kube.client import Json
-from ...resources import Suffixes
 from ...text import duration, quantity
 from .output import Terminal
 
@@ -14,7 +13,6 @@ T = TypeVar('T')
 
 _TIME_UNITS = ((86400, 'd'), (3600, 'h'), (60, 'm'))
 _FEWEST_OF_A_UNIT = 3  # Below this, rounding outwards would widen a range too much, so the next smaller unit is used.
-_suffix = Suffixes()
 
 
 def list_amounts(amounts: Iterable[ReportedAmount]) -> str:
@@ -24,11 +22,6 @@ def list_amounts(amounts: Iterable[ReportedAmount]) -> str:
         for part in amounts
     ]
     return ', '.join(parts) or 'no resources'
-
-
-def main_resource(resources: Iterable[str]) -> str | None:
-    """Pick the resource that matters most: a GPU if there is one, else another device, else CPU."""
-    return min(resources, key=lambda name: (_suffix(name) != 'gpu', '/' not in name, name), default=None)
 
 
 def main_amount(amounts: Sequence[ReportedAmount]) -> str:
