@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from ..kube.client import Client, path_of
 from ..kube.discovery import kueue_version
 from ..kube.errors import ApiError
-from ..kube.reflector import MAX_OBJECTS, too_many
+from ..kube.listing import MAX_OBJECTS, too_many
 from ..problem import Problem
 from ..sources.queues import QueueReader
 from ..sources.workloads import readable

@@ -17,8 +17,8 @@ from ..__about__ import __version__
 from .connections import Connections
 from .credentials import Credentials, Session
 from .errors import ApiError, refused, retry_after_seconds, unreachable
-from .lines import split_lines
 from .page import ListPage
+from .watch import Watch
 
 Json = dict[str, Any]
 
@@ -30,8 +30,6 @@ _THROTTLED_WAIT_SECONDS = 1  # This applies when the server does not say how lon
 _LONGEST_THROTTLED_WAIT_SECONDS = 60
 _MAX_STATUS_BYTES = 1 << 20
 _REPLY_CHUNK_BYTES = 1 << 20
-_WATCH_CHUNK_BYTES = 64 << 10
-_BURST_SECONDS = 0.05
 _SKEW_TOLERANCE_SECONDS = 2  # A smaller difference comes from latency and from the Date header's whole seconds.
 _TRANSPORT_ERRORS = (urllib3.exceptions.HTTPError, OSError, ValueError)
 
@@ -114,11 +112,11 @@ class Client:
             yield from page
 
     @contextlib.contextmanager
-    def watch(self, path: str, version: str, seconds: int) -> Iterator[Iterator[Json]]:
-        """Opens a watch, and gives its events, which end after `seconds`. An ERROR event is raised as an ApiError."""
+    def watch(self, path: str, version: str, seconds: int) -> Iterator[Watch]:
+        """Opens a watch on the writes after `version`, which the server ends after `seconds`."""
         query = {'watch': 'true', 'resourceVersion': version, 'allowWatchBookmarks': 'true', 'timeoutSeconds': seconds}
         with self._exchange('GET', path, query, None, {}, seconds + CONNECT_TIMEOUT) as response:
-            yield _events(response, path)
+            yield Watch(response, path)
 
     def close(self) -> None:
         """Ends the calls in progress on other threads, and refuses new ones. It does not block."""
@@ -227,25 +225,3 @@ def _release(response: urllib3.BaseHTTPResponse) -> None:
     """Closes an unfinished response's connection. One that was read to its end has gone back to the pool already."""
     response.close()
     response.release_conn()
-
-
-def _events(response: urllib3.BaseHTTPResponse, path: str) -> Iterator[Json]:
-    for line in split_lines(_chunks(response)):
-        event = orjson.loads(line)
-        if not (isinstance(event, dict) and 'type' in event and isinstance(event.get('object'), dict)):
-            raise ValueError('the line is not a watch event')
-        if event['type'] == 'ERROR':
-            code = event['object'].get('code')
-            known_code = code if isinstance(code, int) else HTTPStatus.INTERNAL_SERVER_ERROR.value
-            raise refused(f'a watch on {path}', known_code, event['object'])
-        yield event
-
-
-def _chunks(response: urllib3.BaseHTTPResponse) -> Iterator[bytes]:
-    last_read = 0.0
-    while chunk := response.read1(_WATCH_CHUNK_BYTES, decode_content=False):
-        # Writes come in bursts. Pausing at the start of one lets it be read in one go, and not with a wake-up each.
-        if time.perf_counter() - last_read > 2 * _BURST_SECONDS:
-            time.sleep(_BURST_SECONDS)
-        last_read = time.perf_counter()
-        yield chunk

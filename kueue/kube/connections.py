@@ -32,9 +32,7 @@ class Connections:
             self.closed.set()
             connections = list(self._open)
         for connection in connections:
-            with contextlib.suppress(OSError, TypeError):  # It may be closed already.
-                # A TLS socket's own shutdown() would drop its state under the thread that is reading.
-                socket.socket.shutdown(connection.sock, socket.SHUT_RDWR)
+            cut(connection)
 
     def _tracking(self, pool_class: Any) -> Any:
         registry, lock, closed = self._open, self._lock, self.closed
@@ -51,6 +49,13 @@ class Connections:
                         raise ConnectionAbortedError
 
         return type(pool_class.__name__, (pool_class,), {'ConnectionCls': Connection})
+
+
+def cut(connection: Any) -> None:
+    """Ends a urllib3 connection, on which another thread may be waiting."""
+    with contextlib.suppress(AttributeError, OSError, TypeError):  # It may be closed already.
+        # A TLS socket's own shutdown() would drop its state under the thread that is reading.
+        socket.socket.shutdown(connection.sock, socket.SHUT_RDWR)
 
 
 class _BufferedResponse(http.client.HTTPResponse):

@@ -1,266 +1,314 @@
-"""Follows one collection on a thread of its own: list once, then watch; or list on each run where watch is refused."""
+"""Follows one collection on a thread of its own. It lists once and then watches, or lists on each run if it must."""
 
 import random
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Collection
-from typing import Generic, NamedTuple, TypeVar
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Generic, TypeVar
 
-from ..problem import Problem, as_problem
+from ..problem import Problem
 from .client import Client, Json
-from .errors import ApiError
+from .errors import ApiError, problem_to_keep
+from .freshness import Freshness, VersionSample, sample_versions
+from .listing import Decoder, name_of, read_list, try_decode, uid_of, version_of
+from .probe import VersionProbe
+from .updates import Bookmark, Changed, Listed, Mode
+from .watch import Watch
 
 T = TypeVar('T')
 
-MAX_OBJECTS = 1_000_000
-MAX_UNREAD = 200_000  # beyond this the watch is left unread until the check has caught up
-WATCH_SECONDS = (45, 60)  # short, because only its failure to end gives away a stalled stream
+MAX_UNREAD = 200_000  # Beyond this many updates, the watch is left unread until the reader has caught up.
+# A watch is short, because the server sends a bookmark as it ends, and a quiet collection has no other sign of life.
+WATCH_SECONDS = (10, 14)
 RETRY_WATCH_SECONDS = 120
 REDISCOVER_SECONDS = 300
-BACKOFF_SECONDS = (0.5, 30)  # doubling, then times 1 to 2: at worst one request per 30 s from each feed
-CATCH_UP_SECONDS = 1  # for this long, what a resumed watch sends is taken to be history
-_BREAKS_BEFORE_RELIST = 3
-
-
-class Listed(NamedTuple, Generic[T]):
-    """A complete list. Objects may have changed several times since the last message."""
-
-    version: str
-    at: float
-    uids: Collection[str]
-    changed: list[T]
-    malformed: dict[str, str]  # UID to name
-
-
-class Changed(NamedTuple, Generic[T]):
-    """One write, with none left out since the last message. `at` is 0 for history, whose arrival says nothing."""
-
-    version: str
-    at: float
-    uid: str
-    item: T | None  # None if malformed
-    name: str
-    deleted: bool
-
-
-class Bookmark(NamedTuple):
-    version: str
+DOUBT_SECONDS = 300  # A watch that proves no progress for this long is replaced by a new list.
+BACKOFF_SECONDS = (0.5, 30)  # The wait doubles from the first to the second, and is then stretched by up to two.
+_LONGEST_RETRY_AFTER_SECONDS = 300
+_CATCH_UP_SECONDS = 0.25  # A run waits this long for the watch to reach the version that the server has named.
+_RECHECK_SECONDS = 1
+_BREAKS_BEFORE_LISTING = 3
+_WATCH_REFUSALS = (HTTPStatus.FORBIDDEN, HTTPStatus.METHOD_NOT_ALLOWED)
+# The server has compacted that version away, does not support the request, or has yet to reach that version.
+_NO_SUCH_VERSION = (HTTPStatus.GONE, HTTPStatus.BAD_REQUEST, HTTPStatus.GATEWAY_TIMEOUT)
 
 
 class Reflector(Generic[T]):
-    """`locate` returns the collection's path. `decode` returns None for an object that it cannot read.
+    """A stream of updates to one collection, with no write left out unless a new list says so.
 
-    `seed` gets the first list on the feed's thread, unless the feed resumes from a `version`. All else is drained.
+    `locate` returns the collection's path. `seed` is called with the first list, on the reflector's thread, and every
+    later update is drained by one reader. With `version` there is no first list, and the watch resumes from there.
+    With `list_at` the first list shows that past version, if the server still has it.
     """
 
     def __init__(
         self,
         client: Client,
         locate: Callable[[], str],
-        decode: Callable[[Json], T | None],
+        decode: Decoder[T],
         seed: Callable[[Listed[T]], None],
         version: str = '',
+        *,
+        list_at: str | None = None,
+        probe: VersionProbe | None = None,
     ) -> None:
+        self.version = version  # That of the last update, or empty while a new list is needed.
+        self.mode = Mode.STARTING
+        self._client, self._locate, self._decode = client, locate, decode
         self._seed = None if version else seed
-        self._client, self._locate, self._decode, self.version = client, locate, decode, version
-        self.mode = 'starting'  # then 'watch', 'list' or 'down'
-        self._problem: Problem | None = None
+        self._list_at = list_at
+        self._probe = probe or VersionProbe(client)
+        self._probe.watchers.append(self)
+        self._thread = threading.Thread(target=self._run, name='kueue-reflector', daemon=True)
         self._unread: deque[Listed[T] | Changed[T] | Bookmark] = deque()
-        self._listed: dict[int, str] = {}  # the last list's UIDs, by fingerprint
+
+        # Only the reflector's thread writes these.
         self._path, self._path_expires = '', 0.0
-        self._resumed = bool(version)
+        self._fingerprints: dict[int, str] = {}  # Those of the last list, while no watch has followed it.
+        self._after_gap = bool(version)
         self._watch_after = 0.0
-        self._live_from: float | None = None
         self._failures = self._breaks = 0
+
+        # The condition guards these, and `mode`.
         self._signal = threading.Condition()
-        self._wanted, self._busy, self._stopped = True, True, False
-        self._thread = threading.Thread(target=self._run, name='kueue-feed', daemon=True)
+        self._problem: Problem | None = None
+        self._freshness = Freshness(version)
+        self._open_watch: Watch | None = None
+        self._list_is_due = self._busy = True
+        self._stopped = self._in_doubt = False
+        self._progress: tuple[float | None, float] = (None, time.monotonic())  # The last proof, and since when.
+        self._awaited = (0.0, 0.0)  # The time of the last sample, and until when a run waits for the watch to reach it.
 
     def start(self) -> None:
         self._thread.start()
 
     def stop(self) -> None:
-        """Close the client too, to end a call in progress."""
+        """Ends the thread without waiting for it. Closing the client also ends a list in progress."""
         with self._signal:
             self._stopped, self._busy = True, False
-            self._signal.notify_all()
+            self._interrupt()
 
     def kick(self) -> None:
-        """A run begins: where there is no watch, it is time to list."""
+        """Says that a run begins, so it is time to list, or to ask how far behind the watch is."""
         with self._signal:
-            self._wanted, self._busy = True, self.mode != 'watch' and not self._stopped
+            watching = self.mode is Mode.WATCH and not self._in_doubt
+            self._list_is_due, self._busy = True, not (watching or self._stopped)
             self._signal.notify_all()
+            proven, since = self._progress
+            if not watching or proven != self.current_until:
+                self._progress = self.current_until, time.monotonic()
+            elif time.monotonic() - since > DOUBT_SECONDS:
+                self.relist()
+        if watching:
+            self._probe.kick()
 
     def wait(self, seconds: float) -> None:
-        """Until there is nothing more to wait for: the watch is open, the list is in, or it failed."""
+        """Waits at most so long for what `kick` began: a list or a failure, or a watch that has caught up."""
+        deadline = time.perf_counter() + seconds
+        self._probe.wait(seconds)
         with self._signal:
-            self._signal.wait_for(lambda: not self._busy, seconds)
+            self._signal.wait_for(lambda: not self._busy, deadline - time.perf_counter())
+            sampled_at, until = self._awaited
+            patience = min(until, deadline) - time.perf_counter()
+            self._signal.wait_for(lambda: self._freshness.has_reached(sampled_at), patience)
 
-    def state(self) -> tuple[str, Problem | None]:
+    def relist(self) -> None:
+        """Gives up the watch for a new list, because what it has delivered is in doubt."""
+        with self._signal:
+            self._in_doubt, self._busy = True, not self._stopped
+            self._interrupt()
+
+    def state(self) -> tuple[Mode, Problem | None]:
         with self._signal:
             return self.mode, self._problem
 
     @property
-    def live(self) -> bool:
-        """Whether each write now arrives as it happens."""
-        live_from = self._live_from
-        return live_from is not None and time.monotonic() >= live_from
+    def current_until(self) -> float | None:
+        """The cluster's time up to which every write is proven to have been delivered. Read it before `drain`."""
+        return self._freshness.current_until
 
     def drain(self) -> list[Listed[T] | Changed[T] | Bookmark]:
         return [self._unread.popleft() for _ in range(len(self._unread))]
 
+    @property
+    def watched_path(self) -> str | None:
+        return self._path if self.mode is Mode.WATCH and not self._stopped else None
+
+    def compare(self, sample: VersionSample, version_before: str) -> None:
+        """Holds the watch against the server's versions. `version_before` is ours from before the sample."""
+        with self._signal:
+            if sample.precedes(version_before):
+                self.relist()  # etcd was restored, and a watch from a version that it has yet to reach stays silent.
+            elif not self._in_doubt:
+                self._freshness.sampled(sample)
+                self._awaited = sample.taken_at, time.perf_counter() + _CATCH_UP_SECONDS
+
     def _run(self) -> None:
         while not self._stopped:
             try:
-                if self.version and time.monotonic() >= self._watch_after:
+                if self._in_doubt:
+                    self._forget_version()
+                elif self.version and time.monotonic() >= self._watch_after:
                     self._watch()
-                elif self._wanted or not self.version:
+                elif self._list_is_due or not self.version:
                     self._list()
                 else:
-                    self._enter('list')
-                    self._rest(lambda: self._wanted)
+                    self._enter(Mode.LIST)
+                    self._rest(lambda: self._list_is_due or self._in_doubt)
             except Exception as error:
-                self._fail(as_problem(error))
+                self._fail(problem_to_keep(error))
 
     def _collection(self) -> str:
         if time.monotonic() >= self._path_expires:
             self._path, self._path_expires = self._locate(), time.monotonic() + REDISCOVER_SECONDS
         return self._path
 
+    def _forget_version(self) -> None:
+        with self._signal:
+            self.version, self._in_doubt = '', False
+            if self.mode is Mode.WATCH:
+                self._enter(Mode.STARTING)
+
     def _list(self) -> None:
-        self._wanted, self._resumed, self._live_from = False, False, None
-        path, known = self._collection(), self._listed
-        at, version, changed, malformed = self._client.now(), '', [], {}
-        listed: dict[int, str] = {}
-        for page in self._client.pages(path):
-            version = page.metadata['resourceVersion']
-            if len(listed) + len(page) + page.metadata.get('remainingItemCount', 0) > MAX_OBJECTS:
-                raise too_many(path)
-            for fingerprint, raw in page.items(known):
-                if fingerprint in known:
-                    listed[fingerprint] = known[fingerprint]
-                elif uid := _identity(raw)[0]:
-                    listed[fingerprint] = uid
-                    if (item := self._decode(raw)) is None:
-                        malformed[uid] = _name(raw)
-                    else:
-                        changed.append(item)
-        (self._seed or self._unread.append)(Listed(version, at, set(listed.values()), changed, malformed))
-        self._seed = None
-        self.version, self._listed, self._failures = version, listed, 0
-        will_watch = time.monotonic() >= self._watch_after
-        self._live_from = time.monotonic() if will_watch else None
-        self._enter('starting' if will_watch else 'list')
+        self._list_is_due = False
+        path, list_at = self._collection(), self._list_at
+        try:
+            listing = read_list(self._client, path, self._decode, version=list_at, known=self._fingerprints)
+        except ApiError as error:
+            if not (list_at and error.code in _NO_SUCH_VERSION):
+                raise
+            self._list_at = None
+            return
+        if not listing.version:
+            raise ApiError(f'The list of {path} has no resourceVersion', 'Check any proxy on the way.')
+        exact = listing.version == list_at
+        uids = set(listing.fingerprints.values())
+        listed = Listed(listing.version, listing.listed_at, uids, listing.items, listing.malformed, exact)
+        (self._seed or self._unread.append)(listed)
+        self._seed = self._list_at = None
+        self._fingerprints, self._after_gap, self._failures = listing.fingerprints, exact, 0
+        with self._signal:
+            self.version = listing.version
+            self._freshness.listed(listing.version, None if exact else listing.listed_at)
+            self._list_is_due |= exact
+            self._enter(Mode.STARTING if time.monotonic() >= self._watch_after else Mode.LIST)
 
     def _watch(self) -> None:
-        path, opened = self._collection(), None
+        path = self._collection()
+        if self._after_gap:
+            sample = sample_versions(self._client, path)
+            if sample.precedes(self.version):
+                self._forget_version()
+                return
+            with self._signal:
+                self._freshness.resumed(sample)
+                self._awaited = sample.taken_at, time.perf_counter() + _CATCH_UP_SECONDS
+        opened_at, self._after_gap = None, True
         try:
-            if self._resumed and self._version_is_from_elsewhere(path):
-                self.version = ''
-                return
-            with self._client.watch(path, self.version, random.randint(*WATCH_SECONDS)) as events:
-                opened, self._listed, self._resumed = time.monotonic(), {}, False
-                self._live_from = self._live_from or opened + CATCH_UP_SECONDS
-                self._enter('watch')
-                for event in events:
-                    self._receive(event)
-                    self._failures = self._breaks = 0
+            with self._client.watch(path, self.version, random.randint(*WATCH_SECONDS)) as watch:
+                opened_at, self._fingerprints = time.monotonic(), {}
+                self._follow(watch)
         except ApiError as error:
-            if opened is None and error.code in (403, 405):
-                self._watch_after, self._live_from = time.monotonic() + RETRY_WATCH_SECONDS, None
-                return
-            if error.code == 410:
-                self.version = ''
-                self._enter('starting')
-                if not self._breaks:  # routine, unless the new list's version expires too
-                    self._breaks += 1
-                    return
-            elif error.code == 429:
-                raise
-            elif opened is None or error.code:
-                if self._failures < _BREAKS_BEFORE_RELIST:
-                    raise
-                self._client.get(path, {'limit': 1})  # raises unless it is only the watch that fails
-            self._broke(error)
+            if not (self._stopped or self._in_doubt):
+                self._watch_failed(path, error, was_open=opened_at is not None)
+            return
+        if self._stopped or self._in_doubt:
+            return
+        if time.monotonic() - opened_at < WATCH_SECONDS[0] / 2:
+            self._broke(ApiError(f'The watch on {path} keeps ending early', 'Check any proxy on the way.'))
         else:
-            if time.monotonic() - opened < WATCH_SECONDS[0] / 2:
-                self._broke(ApiError(f'The watch on {path} keeps ending early', 'Check any proxy on the way.'))
-            else:
-                self._failures = self._breaks = 0
+            self._failures, self._breaks, self._after_gap = 0, 0, False
 
-    def _version_is_from_elsewhere(self, path: str) -> bool:
-        """After a cluster is rebuilt or restored, a watch on a version that it has yet to reach would stay silent."""
-        current = self._client.get(path, {'limit': 1})['metadata']['resourceVersion']
-        return current.isdecimal() and self.version.isdecimal() and int(current) < int(self.version)
+    def _follow(self, watch: Watch) -> None:
+        with self._signal:
+            if self._stopped or self._in_doubt:
+                return
+            self._open_watch = watch
+            self._enter(Mode.WATCH)
+        try:
+            for event in watch:
+                self._receive(event)
+                self._failures = self._breaks = 0
+                if len(self._unread) >= MAX_UNREAD:
+                    self._rest(lambda: len(self._unread) < MAX_UNREAD, _RECHECK_SECONDS)
+        finally:
+            with self._signal:
+                self._open_watch = None
 
     def _receive(self, event: Json) -> None:
-        raw = event['object']
-        uid, version = _identity(raw)
-        version = version or self.version
-        if event['type'] == 'BOOKMARK':
-            self._unread.append(Bookmark(version))
-        elif uid and event['type'] in ('ADDED', 'MODIFIED', 'DELETED'):
-            at, item = self._client.now() if self.live else 0, self._decode(raw)
-            self._unread.append(Changed(version, at, uid, item, _name(raw), event['type'] == 'DELETED'))
-        self.version = version
-        if len(self._unread) >= MAX_UNREAD:
-            self._rest(lambda: len(self._unread) < MAX_UNREAD, poll=1)
+        raw, kind = event['object'], event['type']
+        uid, version = uid_of(raw), version_of(raw) or self.version
+        is_write = bool(uid) and kind in ('ADDED', 'MODIFIED', 'DELETED')
+        item, now = try_decode(self._decode, raw) if is_write else None, self._client.now()
+        with self._signal:
+            if self._in_doubt:
+                return
+            if is_write:
+                at = now if self._freshness.is_on_time(version, now) else None
+                self._unread.append(Changed(version, at, uid, item, name_of(raw), kind == 'DELETED', kind == 'ADDED'))
+            elif kind == 'BOOKMARK':
+                self._unread.append(Bookmark(version))
+            self._freshness.reached(version)
+            self.version = version
+            self._signal.notify_all()
+
+    def _watch_failed(self, path: str, error: ApiError, was_open: bool) -> None:
+        """Decides between a new list, another watch, listing for a while, and a failure that is reported."""
+        if not was_open and error.code in _WATCH_REFUSALS:
+            self._watch_after = time.monotonic() + RETRY_WATCH_SECONDS
+            return
+        if error.code == HTTPStatus.GONE:
+            self._forget_version()
+            if not self._breaks:  # Expired history is routine, unless the new list's version expires too.
+                self._breaks += 1
+                return
+        elif error.code == HTTPStatus.TOO_MANY_REQUESTS:
+            raise error
+        elif not was_open or error.code:
+            if self._failures < _BREAKS_BEFORE_LISTING:
+                raise error
+            sample_versions(self._client, path)  # This raises too, unless it is only watches that fail.
+        self._broke(error)
 
     def _broke(self, error: ApiError) -> None:
-        """One broken stream is routine, and costs nothing: the next one resumes. Several with no event are not."""
+        """One broken watch is routine, and the next one resumes. After several with no event, lists take over."""
         self._breaks += 1
-        self._live_from = None
-        if self._breaks >= _BREAKS_BEFORE_RELIST:
-            self._breaks, self._watch_after = 0, time.monotonic() + RETRY_WATCH_SECONDS  # list meanwhile
+        if self._breaks >= _BREAKS_BEFORE_LISTING:
+            self._breaks, self._watch_after = 0, time.monotonic() + RETRY_WATCH_SECONDS
             raise error
         self._back_off(self._breaks - 1)
 
     def _fail(self, problem: Problem) -> None:
-        code = problem.code if isinstance(problem, ApiError) else 0
-        self._live_from, self._wanted = None, True
         self._failures += 1
-        if code == 410 and self._failures == 1:  # history has expired: routine
-            return
-        self._path_expires = 0  # the CRD may have moved on to another version
+        self._path_expires = 0  # The CRD may have moved on to another version.
         with self._signal:
-            self.mode, self._problem = 'down', problem
+            self.mode, self._problem, self._list_is_due = Mode.DOWN, problem, True
         self._back_off(self._failures - 1, problem.retry_after if isinstance(problem, ApiError) else 0)
 
     def _back_off(self, failures: int, at_least: float = 0) -> None:
         shortest, longest = BACKOFF_SECONDS
-        seconds = max(min(shortest * 2 ** min(failures, 10), longest) * random.uniform(1, 2), min(at_least, 300))
+        doubled = min(shortest * 2 ** min(failures, 10), longest)
+        seconds = max(doubled * random.uniform(1, 2), min(at_least, _LONGEST_RETRY_AFTER_SECONDS))
         until = time.monotonic() + seconds
-        self._rest(lambda: time.monotonic() >= until, poll=min(seconds, 1))
+        self._rest(lambda: time.monotonic() >= until, min(seconds, _RECHECK_SECONDS))
 
-    def _enter(self, mode: str) -> None:
+    def _enter(self, mode: Mode) -> None:
         with self._signal:
             self.mode, self._problem = mode, None
-            self._busy = mode != 'watch'
+            self._busy = mode is not Mode.WATCH and not self._stopped
             self._signal.notify_all()
 
-    def _rest(self, until: Callable[[], bool], poll: float | None = None) -> None:
+    def _rest(self, until: Callable[[], bool], recheck_seconds: float | None = None) -> None:
+        """Waits, and meanwhile tells a run that there is nothing to wait for."""
         with self._signal:
             while not self._stopped and not until():
                 self._busy = False
                 self._signal.notify_all()
-                self._signal.wait(poll)
+                self._signal.wait(recheck_seconds)
 
-
-def too_many(what: str) -> Problem:
-    return ApiError(
-        f'{what} has more than {MAX_OBJECTS:,} objects, the most that one instance follows',
-        'Have Kueue delete finished Workloads (objectRetentionPolicies), or shard with workload_events_namespaces.',
-        retry_after=300,
-    )
-
-
-def _identity(raw: Json) -> tuple[str, str]:
-    try:
-        return str(raw['metadata'].get('uid') or ''), str(raw['metadata'].get('resourceVersion') or '')
-    except (AttributeError, KeyError, TypeError):
-        return '', ''
-
-
-def _name(raw: Json) -> str:
-    return f'{raw["metadata"].get("namespace")}/{raw["metadata"].get("name")}'
+    def _interrupt(self) -> None:
+        if self._open_watch:
+            self._open_watch.abort()
+        self._signal.notify_all()

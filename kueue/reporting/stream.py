@@ -4,7 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ..kube.client import Client
-from ..kube.reflector import MAX_OBJECTS, Changed, Listed, Reflector, too_many
+from ..kube.listing import MAX_OBJECTS, too_many
+from ..kube.reflector import Reflector
+from ..kube.updates import Changed, Listed
 from ..problem import Problem
 from ..sources.workloads import readable, workloads_path
 from ..workloads.checkpoint import Place
@@ -40,7 +42,7 @@ class Stream:
         self.mode, self.problem = self.feed.state()
         if self._full():
             self.problem = too_many('The list of Workloads')
-        live = self.feed.live and not self.problem
+        proven = None if self.problem else self.feed.current_until
         messages = self.feed.drain()  # first, so that the seeding that came before them is seen too
         if self._seeded:
             (self.tracker, self.version, first), self._seeded = self._seeded, None
@@ -54,7 +56,7 @@ class Stream:
                 self._listed(message, news)
             self.version = message.version
         if self.tracker:
-            self.current_until = max(self.current_until, self.tracker.latest, now if live else 0)
+            self.current_until = max(self.current_until, self.tracker.latest, proven or 0)
 
     def _full(self) -> bool:
         return bool(self.tracker and len(self.tracker.jobs) + len(self.tracker.finished) >= MAX_OBJECTS)
@@ -67,11 +69,11 @@ class Stream:
         else:
             news.malformed.append(message.name)
         if message.deleted:
-            news.transitions.extend(tracker.delete(message.uid, workload, message.at))
+            news.transitions.extend(tracker.delete(message.uid, workload, message.at or 0))
         elif workload is None:
             tracker.unreadable(message.uid)
         elif message.uid in tracker.jobs or not self._full():
-            news.transitions.extend(tracker.change(workload, message.at))
+            news.transitions.extend(tracker.change(workload, message.at or 0))
 
     def _listed(self, message: Listed[Workload], news: News) -> None:
         assert self.tracker

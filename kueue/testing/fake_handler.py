@@ -123,7 +123,7 @@ class Handler(BaseHTTPRequestHandler):
         return self.reply(HTTPStatus.OK, {'metadata': metadata, 'items': items[start:end]})
 
     def watch(self, plural: str, namespace: str | None, query: dict[str, str]) -> None:
-        """Streams the writes after a version until either side hangs up. Writes to other objects become bookmarks."""
+        """Streams the writes after a version until the timeout or a hang-up. Other objects' writes become bookmarks."""
         server, sent = self.server, int(query['resourceVersion'])
         self.start_stream()
         if sent < server.oldest_watch_version:
@@ -131,6 +131,7 @@ class Handler(BaseHTTPRequestHandler):
             self.send_chunk(orjson.dumps({'type': 'ERROR', 'object': expired}) + b'\n')
             self.send_chunk(b'')
             return
+        deadline = time.perf_counter() + float(query.get('timeoutSeconds', 'inf'))
         while not select.select([self.connection], [], [], 0)[0]:  # It becomes readable at a hang-up.
             with server.changed:
                 delay = server.watch_delay
@@ -142,6 +143,9 @@ class Handler(BaseHTTPRequestHandler):
                 if write.plural != plural or not _selected(event['object'], namespace, query):
                     event = {'type': 'BOOKMARK', 'object': {'metadata': {'resourceVersion': str(sent)}}}
                 self.send_chunk(orjson.dumps(event) + b'\n')
+            if time.perf_counter() >= deadline:
+                self.send_chunk(b'')
+                return
 
 
 def _selected(raw: Json, namespace: str | None, query: Mapping[str, str]) -> bool:

@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 from datadog_checks.kueue.kube.page import ListPage
@@ -40,3 +41,27 @@ def test_only_what_changed_is_decoded_again():
 def test_a_truncated_page_is_refused(cut):
     with pytest.raises(json.JSONDecodeError):
         ListPage(body([item(number) for number in range(6)])[:-cut])
+
+
+def random_value(rng, depth):
+    """Any JSON, which is often an object or a text that looks like the start of an item."""
+    choice = rng.randrange(6 if depth else 2)
+    if choice == 0:
+        return rng.choice([None, True, 1.5, 'é\n"\\', '"items":['])
+    if choice == 1:
+        return body([item(1), item(2)]).decode()
+    children = [random_value(rng, depth - 1) for _ in range(rng.randrange(4))]
+    if choice == 2:
+        return children
+    return {'items': children} if choice == 3 else item(rng.randrange(9), items=children)
+
+
+@pytest.mark.parametrize('seed', range(10))
+def test_cutting_a_random_page_gives_what_decoding_it_whole_does(seed):
+    rng = random.Random(seed)
+    for _ in range(100):
+        items = [item(n, spec=random_value(rng, rng.randrange(4))) for n in range(rng.randrange(7))]
+        text = body(items)
+        assert list(ListPage(text)) == items
+        with pytest.raises(ValueError):  # noqa: PT011
+            list(ListPage(text[: rng.randrange(len(text))]))

@@ -112,7 +112,6 @@ def test_an_outage_loses_no_event_and_no_time(api, agents, clock):
     agent = agents().run()
     api.fail_with(503)
     api.hang_up()
-    eventually(lambda: not agent.check.reporter.streams[0].feed.live)
     until(agent, clock, lambda a: mode(a) == 'down')
     assert agent.gauge('workload.held_resources.gpu') is None
     assert agent.gauge('feed.lag.seconds') == clock.now - T
@@ -298,7 +297,7 @@ def test_a_clock_that_differs_from_the_clusters(api, agents, clock, skew):
 
 def test_too_many_workloads_are_refused_after_one_page(api, agents, monkeypatch):
     monkeypatch.setattr(client, 'PAGE_SIZE', 2)
-    monkeypatch.setattr(feed, 'MAX_OBJECTS', 5)
+    monkeypatch.setattr('datadog_checks.kueue.kube.listing.MAX_OBJECTS', 5)
     api.add(*(Life(f'j{number}', T).created for number in range(6)))
     assert 'more than 5 objects' in agents().run().health()[1]
     assert api.count() == 1
