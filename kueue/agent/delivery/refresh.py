@@ -1,0 +1,36 @@
+"""Completes the jobs of a checkpoint that was written with other labels, or by a release that kept less."""
+
+from ...model.workload import Workload
+from ...state.job import Job
+
+
+def refreshed(job: Job, listed: Workload) -> Job:
+    """Add what describes a job to its stored record. How far it had got stays, so that the watch can resume there."""
+    stored = job.workload
+    # If Kueue has written since, the watch brings that write, and with it the rest.
+    unchanged = (stored.written_at, stored.status_written_at) == (listed.written_at, listed.status_written_at)
+    unchanged = unchanged and (stored.reserved_at, stored.admitted_at) == (listed.reserved_at, listed.admitted_at)
+    workload = stored._replace(
+        labels=listed.labels,
+        owner=listed.owner,
+        group_pod_uids=listed.group_pod_uids,
+        priority_boost=listed.priority_boost,
+        pod_sets=listed.pod_sets,
+        max_run_seconds=listed.max_run_seconds,
+        origin=listed.origin,
+    )
+    if unchanged:
+        workload = workload._replace(
+            active=listed.active,
+            amounts_from_template=listed.amounts_from_template,
+            assignments=listed.assignments,
+            unready_at=listed.unready_at,
+            recovering=listed.recovering,
+            unhealthy_nodes=listed.unhealthy_nodes,
+            checks=listed.checks,
+            requeue_at=listed.requeue_at,
+            nominated_clusters=listed.nominated_clusters,
+            worker=stored.worker or listed.worker,
+            wait=listed.wait and (stored.wait or listed.wait),
+        )
+    return job._replace(workload=workload)
