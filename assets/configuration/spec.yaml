@@ -33,7 +33,7 @@ files:
     - name: collect_workload_metrics
       description: |
         Send the `kueue.workload.*` metrics: who waits and why, and the resource time that each queue holds.
-        Follows `collect_workload_events` unless set, so set it if Datadog's own Kueue events replace this check's.
+        Unless set, it is true where the Agent's own Kueue feature is on, and else follows `collect_workload_events`.
       value:
         type: boolean
         example: true

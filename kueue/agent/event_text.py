@@ -28,7 +28,10 @@ def event_lines(transition: Transition, context: EventContext) -> Iterator[str]:
     workload, summary = transition.workload, transition.summary
     match transition.kind:
         case TransitionKind.CREATED:
-            yield f'Asks LocalQueue {workload.local_queue or "(none)"} for {_amounts(without_flavors(workload.amounts))}.'
+            asked = _amounts(without_flavors(workload.amounts))
+            yield (
+                f'Asks LocalQueue {workload.local_queue} for {asked}.' if workload.local_queue else f'Asks for {asked}.'
+            )
         case TransitionKind.PENDING:
             yield from _pending(transition)
         case TransitionKind.QUOTA_RESERVED | TransitionKind.ADMITTED:
@@ -42,7 +45,6 @@ def event_lines(transition: Transition, context: EventContext) -> Iterator[str]:
         case TransitionKind.EVICTED if transition.interruption:
             yield from _evicted(transition.interruption, context)
             yield from _story(summary, context.suffixes) if summary else ()
-            yield from (f'AdmissionCheck {c.name}: {c.message}' for c in workload.checks if _refused(c.state, c.message))
             yield transition.interruption.eviction.message
         case TransitionKind.FINISHED if summary and workload.finish:
             yield f'Outcome: {workload.finish.outcome} ({workload.finish.reason}).'
@@ -61,11 +63,6 @@ def _amounts(amounts: Amounts) -> str:
         for resource, flavor, milli in amounts
     )
     return ', '.join(parts) or 'no resources'
-
-
-def _refused(state: str, message: str) -> bool:
-    """Whether a check has asked for the eviction. The eviction resets its state, and the message then gives the old."""
-    return bool(message) and (state in ('Retry', 'Rejected') or message.endswith(('Retry', 'Rejected')))
 
 
 def _pending(transition: Transition) -> Iterator[str]:
@@ -88,6 +85,8 @@ def _evicted(interruption: Interruption, context: EventContext) -> Iterator[str]
             who = f'{preemptor.namespace}/{preemptor.name} of LocalQueue {preemptor.local_queue}'
         where = context.preemptor_cluster_queue or eviction.preemptor_cluster_queue
         yield f'Preempted by {who}' + (f' in ClusterQueue {where}.' if where else '.')
+    for check in interruption.refusals:
+        yield f'AdmissionCheck {check.name} said {check.state}: {check.message}'.strip(': ')
     if seconds := interruption.seconds:
         used = _gpu_seconds(interruption.used, context.suffixes)
         lost = f': {used / _HOUR:.2f} GPU-hours ({used / seconds:.4g} x {seconds} s)' if used else ''

@@ -108,7 +108,7 @@ class Submitter:
         return result
 
     def _root(self, cluster_queue: str) -> str | None:
-        return self._view.queues.root_of(cluster_queue)
+        return None
 
     def _name_if_wanted(self, metric: str, resource: str | None) -> str | None:
         """None if `metric_patterns` leaves the metric out."""

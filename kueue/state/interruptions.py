@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..model.workload import TIME_LIMIT_REASON, Eviction, Workload
+from ..model.workload import TIME_LIMIT_REASON, CheckState, Eviction, Workload
 from .job import Job, Uses, is_stopping, use_of
 
 _MOST_INFERRED = 10_000  # in one gap, so that a corrupt counter cannot flood the event stream
@@ -15,25 +15,33 @@ class Interruption(NamedTuple):
     eviction: Eviction
     seconds: int | None = None
     used: Uses = ()
+    refusals: tuple[CheckState, ...] = ()  # the admission checks that asked for it
     inferred: bool = False  # It is known only from Kueue's counters, across a gap, so its time is approximate.
 
 
 def visible_interruption(job: Job, after: Workload, evicted_at: int) -> Interruption:
     """Describe the eviction that the Evicted condition of `after` shows, and that of the job's record did not."""
-    before, eviction = job.workload, after.eviction or _NO_EVICTION
+    # The eviction's own write resets the checks to Pending, so a refusal is usually found in the record before.
+    refusals = {c.name: c for c in (*job.workload.checks, *after.checks) if c.state in ('Retry', 'Rejected')}
+    seconds, used = _interrupted_run(job, after, evicted_at)
+    return Interruption(after.eviction or _NO_EVICTION, seconds, used, tuple(refusals.values()))
+
+
+def _interrupted_run(job: Job, after: Workload, evicted_at: int) -> tuple[int | None, Uses]:
+    before = job.workload
     was_running = before.started_at is not None and before.evicted_at is None
     if after.started_at is not None and not (was_running and before.started_at == after.started_at):
         seconds = max(evicted_at - after.started_at, 0)
-        return Interruption(eviction, seconds, use_of(after.amounts, seconds))
+        return seconds, use_of(after.amounts, seconds)
     ended_runs = _seconds_of_ended_runs(before, after)
     if was_running and before.started_at is not None:
         seconds = max(evicted_at - before.started_at, 0)
         if after.started_at is None and ended_runs:  # Other runs may lie between the two records.
             seconds = min(seconds, ended_runs)
-        return Interruption(eviction, seconds, job.run_use(before.started_at + seconds))
+        return seconds, job.run_use(before.started_at + seconds)
     # The whole run, if there was one, fell into a gap.
     seconds = 0 if before.started_at is not None else ended_runs
-    return Interruption(eviction, seconds or None, use_of(after.amounts, seconds))
+    return seconds or None, use_of(after.amounts, seconds)
 
 
 def missed_interruptions(job: Job, after: Workload, one_is_visible: bool) -> list[Interruption]:

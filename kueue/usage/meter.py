@@ -115,7 +115,9 @@ class UsageMeter:
     def audit(self, workloads: Iterable[Workload]) -> bool:
         """Hold the totals against all the jobs of the store, and mend them. Returns whether they had drifted."""
         wanted = {workload.uid: self._entry(workload) for workload in workloads}
-        strays = [uid for uid in self._entries.keys() | wanted.keys() if not _agree(self._entries.get(uid), wanted.get(uid))]
+        strays = [
+            uid for uid in self._entries.keys() | wanted.keys() if not _agree(self._entries.get(uid), wanted.get(uid))
+        ]
         for uid in strays:
             self._replace(uid, wanted.get(uid), self.accounted_until)
         errors: Counter[_Key] = Counter()

@@ -71,13 +71,15 @@ class OldestWaits:
         return rows
 
     def tidy(self, existing: Iterable[LocalQueueKey], now: float) -> None:
-        """Keep a series for each LocalQueue that exists, and forget the others once they have long been without jobs."""
+        """Keep a series for each LocalQueue that exists, and forget the others once they have long been empty."""
         for local_queue in existing:
             self._keep(local_queue, now)
         for local_queue, used_at in list(self._last_used.items()):
             if not self._jobs[local_queue] and now - used_at > KEEP_EMPTY_SECONDS:
                 del self._last_used[local_queue], self._jobs[local_queue], self._groups[*local_queue, ()]
-        if len(self._emptied) > len(self._last_used):  # Nobody has asked for the rows, as on an instance that stands by.
+        if len(self._emptied) > len(
+            self._last_used
+        ):  # Nobody has asked for the rows, as on an instance that stands by.
             self._drop_emptied()
 
     def _keep(self, local_queue: LocalQueueKey, used_at: float) -> None:

@@ -20,7 +20,9 @@ def passed_states(before: Workload | None, after: Workload) -> Iterator[tuple[in
     newly_reserved = reserved_at is not None and reserved_at != was[0]
     if before is None or (was[0] is not None and newly_reserved):
         if after.wait or reserved_at is not None:
-            queued = after._replace(amounts=without_flavors(after.amounts), wait=_UNJUDGED, reserved_at=None, finish=None)
+            queued = after._replace(
+                amounts=without_flavors(after.amounts), wait=_UNJUDGED, reserved_at=None, finish=None
+            )
             yield released_at(before, after) if before else after.waiting_since or after.created_at, queued
     elif was[0] is not None and after.wait and reserved_at is None:
         yield after.waiting_since or 0, after._replace(wait=_UNJUDGED)

@@ -1,0 +1,154 @@
+"""Turns what has happened in the stores into events, counts and gauges. Whether they are sent is decided elsewhere."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from ..model.stated_cause import stated_cause
+from ..model.workload import Workload
+from ..problem import Problem
+from ..resources import Suffixes
+from ..state.cluster import ClusterState
+from ..state.index import LocalQueueKey
+from ..state.store import Updates
+from ..state.transitions import Transition
+from ..state.view import ClusterView
+from ..usage.meter import Demand, UsageMeter
+from ..usage.series import Accrued, Rows
+from ..usage.transition_counts import transition_counts
+from .event_text import EventContext
+from .events import Event, format_event
+from .job_tags import JobTags
+
+TIDY_SECONDS = 60
+AUDIT_SECONDS = 3600
+
+
+class ReportOptions(NamedTuple):
+    """The options that bear on what is reported about Workloads."""
+
+    event_types: Collection[str] | None  # None is all of them.
+    metrics: bool
+    suffixes: Suffixes
+    label_tags: Mapping[str, str]  # label to tag name
+    topology: bool = False
+
+
+class Report(NamedTuple):
+    """The events and counts of one run."""
+
+    events: list[Event]
+    accrued: list[Accrued]
+
+
+class WorkloadReports:
+    """Keeps a usage meter beside each store of a cluster. It belongs to the thread that runs the check."""
+
+    def __init__(self, cluster: ClusterState, options: ReportOptions) -> None:
+        self._cluster, self._options = cluster, options
+        self.label_tags = JobTags(options.label_tags)
+        self._meters: dict[str | None, UsageMeter] = {}
+        self._levels: dict[str | None, Rows] = {}  # each meter's gauges, as of the last run
+        self._view = cluster.view(0)
+        self._tidy_due = 0.0
+        self._audit_due: float | None = None
+
+    @property
+    def problems(self) -> dict[str, Problem | None]:
+        """By subject, what the status page should say now."""
+        return {'labels': self.label_tags.problem}
+
+    def follow(self, namespace: str | None) -> None:
+        """Begin to meter a store that the cluster has just taken over, from the time up to which it is current."""
+        store = self._cluster.stores[namespace]
+        self._view = self._cluster.view(store.current_until)
+        meter = self._meters[namespace] = UsageMeter(
+            store.current_until, self.label_tags.of, self._demand_of, sees_all_workloads=namespace is None
+        )
+        meter.enter(store.workloads())
+
+    def collect(self, updates: Mapping[str | None, Updates], now: float) -> Report:
+        """Work out this run's events and counts, from the updates of each store."""
+        self._view, report = self._cluster.view(now), Report([], [])
+        for namespace, taken in updates.items():
+            meter = self._meters[namespace]
+            for change in taken.changes:
+                meter.apply(change)
+            for transition in taken.transitions:
+                self._add_transition(transition, updates, report)
+        for namespace, meter in self._meters.items():
+            store, since = self._cluster.stores[namespace], meter.accounted_until
+            store.mark_current(store.latest_write)  # Writes arrive in order, so none from before it is on its way.
+            self._levels[namespace], counts = meter.settle(store.current_until, self._cluster.queues)
+            if self._options.metrics:
+                report.accrued.extend(Accrued(since, meter.accounted_until, rows) for rows in counts)
+        self._maintain(now)
+        return report
+
+    def gauges(self, now: float, live: Collection[str | None], queues_are_current: bool) -> list[Rows]:
+        """The gauges of the stores in `live`. One that is not gives none, since a frozen number would be false."""
+        live = [namespace for namespace in live if namespace in self._levels]
+        if not (self._options.metrics and live):
+            return []
+        rows = [self._levels[namespace] for namespace in live]
+        return rows + [self._meters[namespace].oldest_waits.rows(now) for namespace in live]
+
+    def namespaces_in_use(self) -> set[str]:
+        """Those with unfinished jobs."""
+        return {name for meter in self._meters.values() for name in meter.oldest_waits.namespaces_in_use()}
+
+    def audit(self) -> bool:
+        """Hold each meter's totals against its store, and mend them. Returns whether any had drifted."""
+        drifted = [meter.audit(self._cluster.stores[name].workloads()) for name, meter in self._meters.items()]
+        return any(drifted)
+
+    def _demand_of(self, workload: Workload) -> Demand | None:
+        view = self._view
+        cause = stated_cause(workload, view.queues.cluster_queues.get(view.cluster_queue_of(workload) or ''))
+        return Demand(cause, workload.amounts) if cause else None
+
+    def _add_transition(self, transition: Transition, updates: Mapping[str | None, Updates], report: Report) -> None:
+        options, job_tags = self._options, self.label_tags.of(transition.workload)
+        cluster_queue = transition.last_cluster_queue or self._view.cluster_queue_of(transition.workload)
+        if options.event_types is None or transition.kind in options.event_types:
+            context = EventContext(options.suffixes, cluster_queue)
+            uid = transition.interruption.eviction.preemptor_uid if transition.interruption else None
+            if uid and (preemptor := _find(uid, self._view, updates)):
+                context = EventContext(
+                    options.suffixes, cluster_queue, preemptor, self._view.cluster_queue_of(preemptor)
+                )
+            report.events.append(format_event(transition, context, job_tags))
+        if options.metrics:
+            counts = transition_counts(transition, cluster_queue, job_tags)
+            report.accrued.append(Accrued(transition.at, transition.at, counts))
+
+    def _maintain(self, now: float) -> None:
+        """Now and then, forget what is no longer needed and check what has been added up."""
+        if not self._meters or now < self._tidy_due:
+            return
+        self._tidy_due = now + TIDY_SECONDS
+        local_queues: dict[str | None, list[LocalQueueKey]] = {}
+        for key in self._cluster.queues.routes:
+            local_queues.setdefault(None if None in self._meters else key[0], []).append(key)
+        for namespace, meter in self._meters.items():
+            meter.oldest_waits.tidy(local_queues.get(namespace, ()), now)
+        self._audit_due = self._audit_due or now + AUDIT_SECONDS
+        if now >= self._audit_due:
+            self._audit_due = now + AUDIT_SECONDS
+            self.audit()
+            self._forget_unused(now)
+
+    def _forget_unused(self, now: float) -> None:
+        in_use = {each for meter in self._meters.values() for each in meter.tags_in_use()}
+        self.label_tags.tidy(in_use, now)
+        self._cluster.forget_unused(
+            {key for meter in self._meters.values() for key in meter.oldest_waits.local_queues()}, now
+        )
+
+
+def _find(uid: str, view: ClusterView, updates: Mapping[str | None, Updates]) -> Workload | None:
+    """Find a job by its own UID or a variant's, even if it has ended in this run."""
+    departed = (taken.departed[uid].workload for taken in updates.values() if uid in taken.departed)
+    workload = view.workload(uid) or next(departed, None)
+    if workload and workload.parent_uid and workload.parent_uid != uid:
+        return view.workload(workload.parent_uid) or workload
+    return workload
