@@ -27,10 +27,10 @@ class NoEstimate(StrEnum):
     NOT_QUEUED = 'not_queued'
     CANNOT_FIT = 'cannot_fit'
     BLOCKED = 'blocked'
-    QUOTA_UNKNOWN = 'quota_unknown'
+    UNSEEN_JOBS = 'unseen_jobs'
+    QUEUE_UNKNOWN = 'queue_unknown'
     TOO_FEW_RUNS = 'too_few_runs'
-    UNEXPLAINED = 'unexplained'
-    STARVED = 'starved'
+    HELD_OUT_OF_SIGHT = 'held_out_of_sight'
 
     @property
     def sentence(self) -> str:
@@ -42,8 +42,8 @@ _SENTENCES = {
     NoEstimate.NOT_QUEUED: 'The job waits for something other than quota or room on the nodes.',
     NoEstimate.CANNOT_FIT: 'The job would not fit even if every other job ended.',
     NoEstimate.BLOCKED: 'The queue is StrictFIFO, and a job ahead of this one can never start.',
-    NoEstimate.QUOTA_UNKNOWN: 'The quota of its ClusterQueue could not be read.',
+    NoEstimate.UNSEEN_JOBS: 'Jobs that you may not see could be ahead of it.',
+    NoEstimate.QUEUE_UNKNOWN: 'The ClusterQueue that it waits in is not known.',
     NoEstimate.TOO_FEW_RUNS: f'Fewer than {FEWEST_RUNS} finished runs are known in its ClusterQueue and cohort.',
-    NoEstimate.UNEXPLAINED: 'The job fits the quota that is free, so the end of another job will not start it.',
-    NoEstimate.STARVED: 'Other jobs are expected to keep taking the quota that it needs.',
+    NoEstimate.HELD_OUT_OF_SIGHT: 'What it needs is held by pods outside Kueue, or by jobs that you may not see.',
 }
