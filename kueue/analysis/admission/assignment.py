@@ -1,0 +1,189 @@
+"""The search by which Kueue finds flavors, a size and victims for a job."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from ...model.queues import PreemptionPolicy, QuotaKey
+from ..quota.tree import Account
+from ..quota.usage import Charges
+from .classic_preemption import classic_victims
+from .demand import Counts, Demand, Need, Option, PlacementNeed, merged
+from .fair_preemption import fair_victims
+from .holdings import Holdings
+from .obstacles import InvalidTopologyRequest
+from .victims import Preemptor, Target, VictimSearch
+
+
+class Assignment(NamedTuple):
+    """What a job would get: `options` has one for each of its needs. With `targets`, it gets it once they are gone."""
+
+    counts: Counts
+    options: Sequence[Option]
+    charges: Charges
+    placement_needs: Sequence[PlacementNeed]
+    targets: Sequence[Target] = ()
+
+
+class _Mode(IntEnum):
+    """How a flavor could serve a request, from worst to best."""
+
+    NO_FIT = 0
+    NO_CANDIDATES = 1  # Preemption is the only way, and there is nobody to evict.
+    PREEMPT = 2  # Some victims are in the job's own queue.
+    RECLAIM = 3
+    FIT = 4
+
+
+class _Prospect(NamedTuple):
+    """A mode, and the height of the cohort that the job would borrow from, which is 0 if it would not borrow."""
+
+    mode: _Mode
+    borrowing: int = 0
+
+
+class _Choice(NamedTuple):
+    """The flavor for one need, what is short in it, and the position at which a further attempt would go on."""
+
+    option: Option
+    short: list[QuotaKey]
+    resume_at: int
+
+
+class AssignmentSearch:
+    """One job's search in the given holdings, which are as before when it returns. Without a preemptor, none goes."""
+
+    def __init__(self, holdings: Holdings, demand: Demand, preemptor: Preemptor | None = None) -> None:
+        self._holdings, self._quota, self._demand = holdings, holdings.quota, demand
+        self._preemptor = preemptor if demand.may_preempt else None
+        self._fair_sharing = holdings.placement.view.queues.fair_sharing
+
+    def run(self) -> Assignment | None:
+        """Try the full size and then smaller ones.
+
+        A choice of flavors can fail after the fact, for want of room on the nodes or of victims. Kueue then tries
+        again at once from the next flavors, until it has been through them all.
+        """
+        starts = (0,) * len(self._demand.needs(self._demand.full))
+        tried = set()
+        while starts not in tried:
+            tried.add(starts)
+            choices = self._choose_flavors(self._demand.full, starts)
+            if assignment := self._complete(self._demand.full, choices) or self._largest_partial(starts):
+                return assignment
+            starts = (*(choice.resume_at for choice in choices), *(0,) * (len(starts) - len(choices)))
+        return None
+
+    def _largest_partial(self, starts: tuple[int, ...]) -> Assignment | None:
+        """Shrink all pod sets in step towards their minimum, and find the largest size that works by bisection."""
+        full, smallest = self._demand.full, self._demand.smallest
+        steps = sum(full) - sum(smallest)
+        found: dict[int, Assignment | None] = {}
+
+        def works(step: int) -> bool:
+            counts = tuple(most - (most - least) * step // steps for most, least in zip(full, smallest, strict=True))
+            found[step] = self._complete(counts, self._choose_flavors(counts, starts))
+            return found[step] is not None
+
+        return found.get(bisect_left(range(steps + 1), True, key=works)) if steps else None
+
+    def _choose_flavors(self, counts: Counts, starts: tuple[int, ...]) -> list[_Choice]:
+        """Choose a flavor for each need in turn, and stop at the first for which there is none."""
+        choices: list[_Choice] = []
+        assumed: dict[Account, int] = {}
+        for need, start in zip(self._demand.needs(counts), starts, strict=True):
+            choice = self._choose_flavor(need, start, assumed)
+            if choice is None:
+                break
+            choices.append(choice)
+            for account, amount in choice.option.charges:
+                assumed[account] = assumed.get(account, 0) + amount
+        return choices
+
+    def _choose_flavor(self, need: Need, start: int, assumed: dict[Account, int]) -> _Choice | None:
+        """Go through the flavors until the queue's fungibility accepts one, or else take the best of them."""
+        fungibility, compares = self._demand.queue.fungibility, len(need.options) > 1
+        best: tuple[_Prospect, Option, list[QuotaKey]] | None = None
+        for position in range(start, len(need.options)):
+            option = need.options[position]
+            prospects = {a.key: self._prospect(a, assumed.get(a, 0) + n, compares) for a, n in option.charges}
+            prospect = min(prospects.values(), key=self._rank)
+            if prospect.mode is _Mode.NO_FIT:
+                continue
+            short = [key for key, (mode, _) in prospects.items() if mode is not _Mode.FIT]
+            good_enough = prospect.mode is _Mode.FIT or (
+                prospect.mode is not _Mode.NO_CANDIDATES and fungibility.stop_when_preempting
+            )
+            if good_enough and (fungibility.stop_when_borrowing or not prospect.borrowing):
+                return _Choice(option, short, (position + 1) % len(need.options))
+            if best is None or self._rank(prospect) > self._rank(best[0]):
+                best = prospect, option, short
+        return _Choice(best[1], best[2], 0) if best else None
+
+    def _rank(self, prospect: _Prospect) -> tuple[int, int, int]:
+        mode, borrowing = prospect
+        tier = min(mode, _Mode.PREEMPT)
+        return (tier, -borrowing, mode) if self._demand.queue.fungibility.prefer_preemption else (tier, mode, -borrowing)
+
+    def _prospect(self, account: Account, amount: int, compares: bool) -> _Prospect:
+        """Judge one resource. Whom it would preempt matters only where Kueue `compares` flavors."""
+        charges = ((account, amount),)
+        if self._quota.fits(charges):
+            return _Prospect(_Mode.FIT, self._borrowing(account, amount) if compares else 0)
+        if self._preemptor is None or amount > account.most or not self._may_preempt_for(account, amount):
+            return _Prospect(_Mode.NO_FIT)
+        targets = self._victims(charges, frozenset((account.key,))) if compares else []
+        if not targets:
+            return _Prospect(_Mode.NO_CANDIDATES, self._borrowing(account, amount))
+        freed = [charge for target in targets for charge in target.grant.charges]
+        self._quota.add(freed, -1)
+        borrowing = self._borrowing(account, amount)
+        self._quota.add(freed)
+        in_own_queue = any(target.grant.cluster_queue == self._demand.cluster_queue for target in targets)
+        return _Prospect(_Mode.PREEMPT if in_own_queue else _Mode.RECLAIM, borrowing)
+
+    def _borrowing(self, account: Account, amount: int) -> int:
+        lender = self._quota.lender(account, amount)
+        return (lender.member if lender else account.member.path[-1]).height
+
+    def _may_preempt_for(self, account: Account, amount: int) -> bool:
+        """Whether Kueue looks for victims at all. A job that needs the root's quota may not, unless a policy says so."""
+        policies, lender = self._demand.queue.preemption, self._quota.lender(account, amount)
+        return (
+            amount <= account.pool
+            or (lender is not None and lender.parent is not None)
+            or policies.borrow_within_cohort is not PreemptionPolicy.NEVER
+            or (self._fair_sharing and policies.reclaim_within_cohort is not PreemptionPolicy.NEVER)
+        )
+
+    def _complete(self, counts: Counts, choices: list[_Choice]) -> Assignment | None:
+        """Find room on the nodes for the chosen flavors, and victims if quota or room is short."""
+        needs = self._demand.needs(counts)
+        if len(choices) < len(needs):
+            return None
+        options = [choice.option for choice in choices]
+        placement_needs = self._demand.placement_needs(counts, options)
+        if isinstance(placement_needs, InvalidTopologyRequest):
+            return None
+        assignment = Assignment(counts, options, merged(options), placement_needs)
+        contested = {key for choice in choices for key in choice.short}
+        if not contested and self._holdings.first_without_room(placement_needs) is None:
+            return assignment
+        if self._preemptor is None or self._holdings.emptied().first_without_room(placement_needs):
+            return None
+
+        # Any job that shares a flavor with pods that need placing may be in their way.
+        placed = {position for need in placement_needs for position in need.pod_sets}
+        for need, option in zip(needs, options, strict=True):
+            if placed.intersection(need.pod_sets):
+                contested.update(account.key for account, _ in option.charges)
+        targets = self._victims(assignment.charges, frozenset(contested), placement_needs)
+        return assignment._replace(targets=targets) if targets else None
+
+    def _victims(
+        self, charges: Charges, contested: frozenset[QuotaKey], placement_needs: Sequence[PlacementNeed] = ()
+    ) -> list[Target]:
+        assert self._preemptor
+        search = VictimSearch(self._holdings, self._preemptor, charges, contested, placement_needs)
+        return fair_victims(search) if self._fair_sharing else classic_victims(search)

@@ -1,0 +1,86 @@
+"""A cohort tree in which jobs can be admitted and released, to see what Kueue would do next."""
+
+import math
+
+from ...model.workload import Workload
+from ..quota.tree import CohortTree
+from ..quota.usage import Charges
+from ..topology.room import PlacedPods
+from .assignment import AssignmentSearch
+from .demand import Demand
+from .holdings import Grant, Holdings, placed_pods
+from .victims import Preemptor
+
+
+class AdmissionState:
+    """The quota and nodes of one tree, starting from a view. It is mutable, and belongs to whoever made or copied it.
+
+    Its demands come from the `AdmissionModel` that made it, and must be for the tree's own ClusterQueues.
+    """
+
+    __slots__ = ('_holdings', 'tree')
+
+    def __init__(self, tree: CohortTree, holdings: Holdings) -> None:
+        self.tree, self._holdings = tree, holdings
+
+    def copy(self) -> 'AdmissionState':
+        return AdmissionState(self.tree, self._holdings.copy())
+
+    def grant_of(self, workload: Workload) -> Grant | None:
+        """What a Workload of the view holds in this tree. It is the same object in every copy."""
+        if workload.cluster_queue is None or workload.cluster_queue not in self.tree.members:
+            return None
+        return self._holdings.running.of(workload.cluster_queue).get(workload.uid)
+
+    def fits(self, demand: Demand) -> bool:
+        """Whether the job would be admitted without preemption."""
+        return self._find(demand, place=False) is not None
+
+    def would_borrow(self, demand: Demand) -> bool:
+        """Whether the job would take its queue above its nominal quota. One that does not fit is judged at its best."""
+        quota = self._holdings.quota
+        if found := self._find(demand, place=False):
+            return any(quota.borrows(account, amount) for account, amount in found[0])
+        return any(
+            all(any(quota.borrows(account, amount) for account, amount in option.charges) for option in need.options)
+            for need in demand.needs(demand.full)
+        )
+
+    def admit(self, demand: Demand, priority: int, at: float, queued_at: float | None = None) -> Grant | None:
+        """Admit the job at the time `at` if it fits without preemption."""
+        found = self._find(demand, place=True)
+        if found is None:
+            return None
+        grant = Grant(demand.cluster_queue, found[0], priority, at, at if queued_at is None else queued_at, found[1])
+        self._holdings.hold(grant)
+        return grant
+
+    def release(self, grant: Grant) -> None:
+        self._holdings.release(grant)
+
+    def victims(self, demand: Demand, priority: int, queued_at: float) -> list[Grant]:
+        """Whom Kueue would evict for the job. It is empty if the job fits as it is, or if no eviction would do."""
+        if not demand.may_preempt:
+            return []
+        assignment = AssignmentSearch(self._holdings, demand, Preemptor(demand, priority, queued_at)).run()
+        return [target.grant for target in assignment.targets] if assignment else []
+
+    def share(self, cluster_queue: str) -> float:
+        """The queue's weighted share under fair sharing."""
+        share = self._holdings.quota.share(self.tree.members[cluster_queue])
+        return math.inf if share.unbounded else share.value
+
+    def _find(self, demand: Demand, place: bool) -> tuple[Charges, tuple[PlacedPods, ...]] | None:
+        holdings = self._holdings
+        if (choices := demand.first_fit) is not None:
+            for charges in choices:
+                if holdings.quota.fits(charges):
+                    if demand.is_placed and holdings.placement.view.nodes:
+                        break
+                    return charges, ()
+            else:
+                return None
+        assignment = AssignmentSearch(holdings, demand).run()
+        if assignment is None:
+            return None
+        return assignment.charges, placed_pods(holdings.place(assignment.placement_needs)) if place else ()
