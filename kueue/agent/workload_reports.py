@@ -12,7 +12,7 @@ from ..state.index import LocalQueueKey
 from ..state.store import Updates
 from ..state.transitions import Transition
 from ..state.view import ClusterView
-from ..usage.meter import Demand, UsageMeter
+from ..usage.meter import Need, UsageMeter
 from ..usage.series import Accrued, Rows
 from ..usage.transition_counts import transition_counts
 from .event_text import EventContext
@@ -62,7 +62,7 @@ class WorkloadReports:
         store = self._cluster.stores[namespace]
         self._view = self._cluster.view(store.current_until)
         meter = self._meters[namespace] = UsageMeter(
-            store.current_until, self.label_tags.of, self._demand_of, sees_all_workloads=namespace is None
+            store.current_until, self.label_tags.of, self._need_of, sees_all_workloads=namespace is None
         )
         meter.enter(store.workloads())
 
@@ -101,10 +101,10 @@ class WorkloadReports:
         drifted = [meter.audit(self._cluster.stores[name].workloads()) for name, meter in self._meters.items()]
         return any(drifted)
 
-    def _demand_of(self, workload: Workload) -> Demand | None:
+    def _need_of(self, workload: Workload) -> Need | None:
         view = self._view
         cause = stated_cause(workload, view.queues.cluster_queues.get(view.cluster_queue_of(workload) or ''))
-        return Demand(cause, workload.amounts) if cause else None
+        return Need(cause, workload.amounts) if cause else None
 
     def _add_transition(self, transition: Transition, updates: Mapping[str | None, Updates], report: Report) -> None:
         options, job_tags = self._options, self.label_tags.of(transition.workload)

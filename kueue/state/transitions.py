@@ -53,6 +53,10 @@ class Arrival(NamedTuple):
     not_after: int  # A timestamp beyond this comes from a clock that runs ahead.
     after_gap: bool  # Writes may have been missed, so a new timestamp proves that a condition flipped twice.
 
+    def dated(self, stamp: int) -> int:
+        """A timestamp, or the time of the write if the timestamp lies in the future."""
+        return stamp if stamp <= self.not_after else self.written_at
+
 
 def advance(
     job: Job | None, after: Workload, arrival: Arrival, queue: ClusterQueue | None
@@ -101,7 +105,7 @@ class _Step:
         interruption: Interruption | None = None,
         summary: Summary | None = None,
     ) -> None:
-        position, at = self._job.transitions + len(self.transitions), min(at, self._arrival.not_after)
+        position, at = self._job.transitions + len(self.transitions), self._arrival.dated(at)
         self.transitions.append(
             Transition(kind, at, position, self._after, self._cluster_queue, cause, interruption, summary)
         )
@@ -127,7 +131,7 @@ class _Step:
             self.add(TransitionKind.RUNNING, max(after.ready_at, after.admitted_at))
             announced_running = True
         if evicted_at:
-            self._evict(evicted_at, visible_interruption(job, after, min(evicted_at, arrival.not_after)))
+            self._evict(evicted_at, visible_interruption(job, after, arrival.dated(evicted_at)))
         if missed or reserved_at or evicted_at:  # A new wait may have begun.
             announced_cause = None
         cause = stated_cause(after, queue)
@@ -157,13 +161,13 @@ class _Step:
             self._totals = self._totals.plus(interruption.seconds, interruption.used, interrupted=True)
         summary = None
         if interruption.eviction.deactivates and not interruption.inferred:
-            summary = Summary(self._totals, _waited(self._after, at, self._totals, self._paused))
+            summary = Summary(self._totals, _waited(self._after, self._arrival.dated(at), self._totals, self._paused))
         self.add(TransitionKind.EVICTED, at, interruption=interruption, summary=summary)
 
     def _follow_run(self, was_evicted: bool) -> Resize | None:
         """Close the current run if it has ended without an eviction, or note that its size has changed."""
         job, before, after, arrival = self._job, self._before, self._after, self._arrival
-        ended_at = min(after.finish.at, arrival.not_after) if after.finish else arrival.written_at
+        ended_at = arrival.dated(after.finish.at) if after.finish else arrival.written_at
         running_since = before.started_at if before.evicted_at is None and not was_evicted else None
         seconds: int | None = None
         used: Uses = ()

@@ -23,7 +23,7 @@ LATEST_NEWS_SECONDS = 120  # A change that is dated longer than this before the 
 Tags = tuple[str, ...]
 
 
-class Demand(NamedTuple):
+class Need(NamedTuple):
     """Why a job waits and what for, as far as the check can tell."""
 
     cause: Cause
@@ -70,18 +70,18 @@ class Settlement(NamedTuple):
 class UsageMeter:
     """Meters the jobs of one store. It counts no time before `start`, and has counted all up to `accounted_until`.
 
-    `tags_of` gives a job's own tags. `demand_of` says why a job waits, which may change without any write to it.
+    `tags_of` gives a job's own tags. `need_of` says why a job waits, which may change without any write to it.
     """
 
     def __init__(
         self,
         start: float,
         tags_of: Callable[[Workload], Tags],
-        demand_of: Callable[[Workload], Demand | None],
+        need_of: Callable[[Workload], Need | None],
         sees_all_workloads: bool = True,
     ) -> None:
         self._start = self.accounted_until = start
-        self._tags_of, self._demand_of = tags_of, demand_of
+        self._tags_of, self._need_of = tags_of, need_of
         self._entries: dict[str, _Entry] = {}
         self._totals: RunningTotals[_Key] = RunningTotals(_series)
         self._borrowing = BorrowingMeter(sees_all_workloads)
@@ -130,17 +130,17 @@ class UsageMeter:
         return bool(strays) or any(errors.values())
 
     def _entry(self, workload: Workload) -> _Entry:
-        demand, phase = self._demand_of(workload) if workload.wait else None, workload.phase
+        need, phase = self._need_of(workload) if workload.wait else None, workload.phase
         return _Entry(
             workload.namespace,
             workload.local_queue,
             self._tags_of(workload),
             workload.origin is not None,
-            demand.cause if demand else None,
-            workload.waiting_since or workload.reserved_at if demand else None,
+            need.cause if need else None,
+            workload.waiting_since or workload.reserved_at if need else None,
             phase,
             workload.cluster_queue,
-            demand.amounts if demand and phase is None else workload.amounts,
+            need.amounts if need and phase is None else workload.amounts,
         )
 
     def _replace(self, uid: str, entry: _Entry | None, at: float) -> None:
