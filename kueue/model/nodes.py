@@ -12,6 +12,11 @@ HOSTNAME = 'kubernetes.io/hostname'
 PODS = 'pods'  # The resource of which every pod takes one.
 
 
+def is_device(resource: str) -> bool:
+    """Whether it is an extended resource, such as a GPU. Only those have a domain in their names."""
+    return '/' in resource
+
+
 class Node(NamedTuple):
     """A node. Its labels include its name under NODE_NAME, so that node affinity can match that field."""
 

@@ -1,5 +1,6 @@
 """Kueue's configuration objects: queues, cohorts, flavors and topologies."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
@@ -114,6 +115,11 @@ class LocalQueue(NamedTuple):
     stop_policy: StopPolicy | None = None
     weight: float = 1.0
     consumed: Amounts = ()
+
+    @property
+    def weighted_use(self) -> float:
+        """Every resource counts with Kueue's default weight of 1, since its configuration cannot be read."""
+        return sum(amount.milli for amount in self.consumed) / self.weight if self.weight else math.inf
 
 
 class ResourceFlavor(NamedTuple):
@@ -234,4 +240,6 @@ class Queues:
             cohorts={**self.cohorts, **new.cohorts},
             flavors=flavors,
             topologies={**self.topologies, **new.topologies},
+            admission_checks={**self.admission_checks, **new.admission_checks},
+            namespaces={**self.namespaces, **new.namespaces},
         )

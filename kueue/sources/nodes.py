@@ -1,13 +1,14 @@
 """Decoders for nodes and pods, and the reader that adds up what pods take on each node."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from sys import intern
 
 from ..kube.client import Client, Json, path_of
+from ..kube.listing import RepeatedList, read_list
 from ..model.amounts import MILLI, summed
-from ..model.nodes import PODS, DeviceHolder, Node, Nodes, Pod
+from ..model.nodes import PODS, DeviceHolder, Node, Nodes, Pod, is_device
 from ..model.selectors import NODE_NAME
-from .listing import MALFORMED, CachedList
 from .pod_requests import pod_requests
 from .quantity import decode_resource_list
 from .selectors import decode_taints
@@ -74,27 +75,30 @@ class NodeReader:
     def __init__(self, client: Client, name_device_holders: bool = False) -> None:
         self._client = client
         self._name_device_holders = name_device_holders
-        self._nodes = CachedList(client, decode_node)
+        self._nodes = RepeatedList(client, decode_node)
 
     def read(self) -> Nodes:
         """Raises an ApiError if either list fails, since free capacity would be wrong without the other."""
-        nodes = {node.name: node for node in self._nodes.read(path_of('v1', 'nodes'))}
-        use: dict[str | None, defaultdict[str, int]] = {name: defaultdict(int) for name in nodes}
+        nodes = {node.name: node for node in self._nodes.read(path_of('v1', 'nodes')).items}
+        use: dict[str, defaultdict[str, int]] = {name: defaultdict(int) for name in nodes}
         holders: defaultdict[str, list[DeviceHolder]] = defaultdict(list)
-        for raw in self._client.items(path_of('v1', 'pods'), RUNNING_PODS):
-            try:
-                pod = decode_pod(raw)
-            except MALFORMED:
-                continue
-            if pod.ended or pod.topology_aware or pod.node not in nodes:
-                continue
-            total = use[pod.node]
-            total[PODS] += MILLI
-            holds_devices = False
-            for resource, amount in pod.requests.items():
-                total[resource] += amount
-                holds_devices |= '/' in resource  # Only extended resources have a domain in their names.
-            if holds_devices and self._name_device_holders:
-                devices = summed((name, None, amount) for name, amount in pod.requests.items() if '/' in name)
-                holders[pod.node].append(DeviceHolder(pod.namespace, pod.name, devices))
-        return Nodes(nodes, {name: dict(use[name]) for name in nodes}, dict(holders))
+        for node, requests, holder in read_list(self._client, path_of('v1', 'pods'), self._room, RUNNING_PODS).items:
+            if node in nodes:
+                total = use[node]
+                total[PODS] += MILLI
+                for resource, amount in requests.items():
+                    total[resource] += amount
+                if holder:
+                    holders[node].append(holder)
+        return Nodes(nodes, {name: dict(total) for name, total in use.items()}, dict(holders))
+
+    def _room(self, raw: Json) -> tuple[str, Mapping[str, int], DeviceHolder | None]:
+        """Return the node on which the pod takes room outside Kueue's placement, or '', and how much it takes."""
+        pod = decode_pod(raw)
+        if pod.ended or pod.topology_aware or pod.node is None:
+            return '', pod.requests, None
+        holder = None
+        if self._name_device_holders and any(map(is_device, pod.requests)):
+            devices = summed((name, None, amount) for name, amount in pod.requests.items() if is_device(name))
+            holder = DeviceHolder(pod.namespace, pod.name, devices)
+        return intern(pod.node), pod.requests, holder

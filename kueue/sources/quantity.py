@@ -1,7 +1,9 @@
 """Kubernetes quantities as whole thousandths, so that running totals never drift."""
 
 import math
+import re
 from collections.abc import Mapping
+from fractions import Fraction
 from functools import lru_cache
 from sys import intern
 
@@ -9,17 +11,25 @@ from ..model.amounts import LARGEST_AMOUNT, MILLI
 
 LARGEST = LARGEST_AMOUNT
 
+_SCALES = {
+    **{suffix: Fraction(1000) ** power for power, suffix in enumerate(('n', 'u', 'm', '', *'kMGTPE'), -3)},
+    **{f'{prefix}i': Fraction(1024) ** power for power, prefix in enumerate('KMGTPE', 1)},
+}
+# The exponent's length is bounded so that no quantity takes long to work out.
+_QUANTITY = re.compile(r'([+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3}$)?)([numkMGTPE]?|[KMGTPE]i)', re.ASCII)
 
-@lru_cache(maxsize=4096)
+
+@lru_cache(maxsize=4096, typed=True)
 def milli(quantity: str | float) -> int:
-    """Parse a quantity such as `500m` or `2Gi`, rounding up. Raises ValueError for anything else."""
-    # The package takes long to import, and a check that only scrapes never needs it.
-    from kubernetes.utils import parse_quantity
+    """Parse a quantity such as `500m` or `2Gi`, rounding up. Raises ValueError for anything else.
 
-    try:
-        return int(math.ceil(max(-LARGEST_AMOUNT, min(parse_quantity(str(quantity)) * MILLI, LARGEST_AMOUNT))))  # noqa: RUF046
-    except ArithmeticError:  # Decimal accepts NaN and huge exponents, and fails only when they are used.
-        raise ValueError(f'Invalid quantity: {quantity}') from None
+    The `kubernetes` package has a parser, but importing it takes longer than a whole command should.
+    """
+    parts = _QUANTITY.fullmatch(str(quantity).strip())
+    if parts is None:
+        raise ValueError(f'{quantity!r} is not a Kubernetes quantity')
+    amount = math.ceil(Fraction(parts[1]) * _SCALES[parts[2]] * MILLI)
+    return max(-LARGEST_AMOUNT, min(amount, LARGEST_AMOUNT))
 
 
 def decode_resource_list(raw: Mapping[str, str | float] | None) -> dict[str, int]:

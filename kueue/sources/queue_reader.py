@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from ..kube.client import Client, Json, path_of
 from ..kube.discovery import KUEUE, kueue_version
 from ..kube.errors import ApiError
+from ..kube.listing import RepeatedList
 from ..model.queues import QueueKind, QueueObject, Queues
 from . import queues as decoders
-from .listing import CachedList
 
 _DECODERS: dict[QueueKind, Callable[[Json], QueueObject]] = {
     QueueKind.CLUSTER_QUEUES: decoders.decode_cluster_queue,
@@ -32,7 +32,7 @@ class QueueReader:
 
     def __init__(self, client: Client, namespaces: Sequence[str] = (), everything: bool = False) -> None:
         self._client, self._namespaces, self._everything = client, namespaces or ('',), everything
-        self._lists = {kind: CachedList(client, decode) for kind, decode in _DECODERS.items()}
+        self._lists: dict[str, RepeatedList[QueueObject]] = {}
         self._objects: list[QueueObject] = []
         self._queues = Queues()
 
@@ -80,13 +80,17 @@ class QueueReader:
         return self._queues
 
     def _list(self, kind: QueueKind, version: str, namespace: str) -> list[QueueObject]:
-        records = self._lists[kind]
         if kind not in _ONCE_ALPHA:
-            return records.read(path_of('v1' if kind is QueueKind.NAMESPACES else version, kind, namespace))
+            return self._read(kind, path_of('v1' if kind is QueueKind.NAMESPACES else version, kind, namespace))
         for candidate in (version, _ALPHA_VERSION):
             try:
-                return records.read(path_of(candidate, kind))
+                return self._read(kind, path_of(candidate, kind))
             except ApiError as error:
                 if error.code != 404:
                     raise
         return []  # The kind is not installed, so there are no such objects.
+
+    def _read(self, kind: QueueKind, path: str) -> list[QueueObject]:
+        if path not in self._lists:
+            self._lists[path] = RepeatedList(self._client, _DECODERS[kind])
+        return self._lists[path].read(path).items

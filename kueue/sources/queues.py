@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from ..kube.client import Client, Json, path_of
 from ..kube.discovery import kueue_version
 from ..kube.errors import ApiError
+from ..kube.listing import MALFORMED
 from ..model.amounts import MILLI, summed
 from ..model.queues import (
     AdmissionCheck,
@@ -27,7 +28,6 @@ from ..model.queues import (
     Topology,
 )
 from ..workloads import queues as old
-from .listing import MALFORMED
 from .quantity import decode_resource_list, milli
 from .selectors import decode_selector, decode_taints, decode_tolerations
 

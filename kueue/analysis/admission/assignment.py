@@ -56,7 +56,7 @@ class AssignmentSearch:
 
     def __init__(self, holdings: Holdings, demand: Demand, preemptor: Preemptor | None = None) -> None:
         self._holdings, self._quota, self._demand = holdings, holdings.quota, demand
-        self._preemptor = preemptor if demand.may_preempt else None
+        self._preemptor = preemptor
         self._fair_sharing = holdings.placement.view.queues.fair_sharing
 
     def run(self) -> Assignment | None:
@@ -74,6 +74,13 @@ class AssignmentSearch:
                 return assignment
             starts = (*(choice.resume_at for choice in choices), *(0,) * (len(starts) - len(choices)))
         return None
+
+    def charges_awaiting_victims(self) -> Charges | None:
+        """What the full job would be charged in the flavors of its first attempt, if all could be had by preempting."""
+        counts = self._demand.full
+        needs = self._demand.needs(counts)
+        options = [choice.option for choice in self._choose_flavors(counts, (0,) * len(needs))]
+        return merged(options) if len(options) == len(needs) else None
 
     def _largest_partial(self, starts: tuple[int, ...]) -> Assignment | None:
         """Shrink all pod sets in step towards their minimum, and find the largest size that works by bisection."""
@@ -124,7 +131,9 @@ class AssignmentSearch:
     def _rank(self, prospect: _Prospect) -> tuple[int, int, int]:
         mode, borrowing = prospect
         tier = min(mode, _Mode.PREEMPT)
-        return (tier, -borrowing, mode) if self._demand.queue.fungibility.prefer_preemption else (tier, mode, -borrowing)
+        return (
+            (tier, -borrowing, mode) if self._demand.queue.fungibility.prefer_preemption else (tier, mode, -borrowing)
+        )
 
     def _prospect(self, account: Account, amount: int, compares: bool) -> _Prospect:
         """Judge one resource. Whom it would preempt matters only where Kueue `compares` flavors."""
@@ -148,7 +157,7 @@ class AssignmentSearch:
         return (lender.member if lender else account.member.path[-1]).height
 
     def _may_preempt_for(self, account: Account, amount: int) -> bool:
-        """Whether Kueue looks for victims at all. A job that needs the root's quota may not, unless a policy says so."""
+        """Whether Kueue looks for victims at all. For a job that needs the root's quota, a policy must say so."""
         policies, lender = self._demand.queue.preemption, self._quota.lender(account, amount)
         return (
             amount <= account.pool

@@ -30,7 +30,9 @@ class _Candidate(NamedTuple):
 
 def classic_victims(search: VictimSearch) -> list[Target]:
     """Evict candidates in order until the job fits. Return no victims if it never does."""
-    own = [_Candidate(grant, (), False, PreemptionReason.IN_CLUSTER_QUEUE) for grant in search.candidates(search.member)]
+    own = [
+        _Candidate(grant, (), False, PreemptionReason.IN_CLUSTER_QUEUE) for grant in search.candidates(search.member)
+    ]
     others = list(_candidates_in_cohort(search))
 
     def order(candidate: _Candidate) -> tuple[object, ...]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ...model.amounts import MILLI
-from ...model.nodes import PODS
+from ...model.nodes import PODS, is_device
 from ...model.pod_sets import PodSet, TopologyRequest
 from ...model.queues import ClusterQueue, PreemptionPolicy, Queues, ResourceGroup
 from ..quota.tree import CohortTree
@@ -87,7 +87,9 @@ class Demand:
     @cached_property
     def may_preempt(self) -> bool:
         within, reclaim, _, _ = self.queue.preemption
-        return within is not PreemptionPolicy.NEVER or (reclaim is not PreemptionPolicy.NEVER and bool(self.member.parent))
+        return within is not PreemptionPolicy.NEVER or (
+            reclaim is not PreemptionPolicy.NEVER and bool(self.member.parent)
+        )
 
     @cached_property
     def first_fit(self) -> tuple[Charges, ...] | None:
@@ -165,7 +167,7 @@ class Demand:
             total: Counter[str] = Counter()
             for position in positions:
                 total.update(self.charged(position, counts[position]))
-            ordered = sorted(total, key=lambda resource: ('/' not in resource, resource))
+            ordered = sorted(total, key=lambda resource: (not is_device(resource), resource))
             for group in self.queue.resource_groups:
                 if amounts := {resource: total[resource] for resource in ordered if resource in group.resources}:
                     yield positions, group, amounts

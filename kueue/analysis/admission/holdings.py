@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ...model.workload import Workload
+from ..order import queued_at
 from ..quota.tree import CohortTree
 from ..quota.usage import Charges, QuotaUsage
 from ..topology.placement import ClusterPlacement, Placement, has_room, place
@@ -13,7 +14,7 @@ from .demand import PlacementNeed
 
 @dataclass(slots=True, eq=False)
 class Grant:
-    """The quota and the room on nodes that one job holds. `workload` is None for a job admitted in a simulation."""
+    """The quota and the room on nodes that one job holds. `workload` may be None for a job admitted in a simulation."""
 
     cluster_queue: str
     charges: Charges
@@ -49,7 +50,7 @@ class RunningJobs:
             tuple([(account((resource, flavor)), milli) for resource, flavor, milli in workload.amounts if flavor]),
             effective_priority(workload),
             workload.reserved_at or 0,
-            queue_time(workload),
+            queued_at(workload),
             self._placement.pods_of(workload) if self._placement.view.nodes else (),
             workload,
         )
@@ -57,10 +58,6 @@ class RunningJobs:
 
 def effective_priority(workload: Workload) -> int:
     return (workload.priority or 0) + workload.priority_boost
-
-
-def queue_time(workload: Workload) -> float:
-    return workload.created_at
 
 
 class Holdings:

@@ -9,6 +9,7 @@ from ...model.queues import ClusterQueue, QueueKind
 from ...model.selectors import matches
 from ...model.workload import Workload
 from ...state.view import ClusterView
+from ..order import queued_at
 from ..quota.figures import ClusterQuota
 from ..quota.tree import CohortTree
 from ..quota.usage import QuotaUsage
@@ -16,7 +17,7 @@ from ..topology.placement import ClusterPlacement
 from .assignment import Assignment, AssignmentSearch
 from .charges import KnownCharges
 from .demand import Demand
-from .holdings import Holdings, RunningJobs, effective_priority, queue_time
+from .holdings import Holdings, RunningJobs, effective_priority
 from .matching import admission_checks, has_topology
 from .obstacles import CohortCycle, NamespaceNotSelected, Obstacle, QueueInactive, QueueNotFound, QueueStopped
 from .shortage import Shortages
@@ -50,7 +51,7 @@ class AdmissionModel:
             workload.pod_sets,
             effective_priority(workload),
             self.view.cluster_queue_of(workload),
-            queue_time(workload),
+            queued_at(workload),
             ruled_out,
         )
 
@@ -62,8 +63,11 @@ class AdmissionModel:
         self._unpriced.update(filter(self._known_charges.are_unknown_for, priced))
         return AdmissionRequest(namespace, local_queue, priced, priority)
 
-    def judge(self, request: AdmissionRequest, preempt: bool = True) -> Verdict:
-        """Say what Kueue would do with the job at the head of its queue. Without `preempt`, it seeks no victims."""
+    def judge(self, request: AdmissionRequest, preempt: bool = True, state: AdmissionState | None = None) -> Verdict:
+        """Say what Kueue would do with the job at the head of its queue, in the view or in a `state` of its tree.
+
+        Without `preempt` it looks for no victims, which is much cheaper.
+        """
         name = self._cluster_queue_of(request)
         demand = self._demand(request)
         if demand is None:
@@ -75,23 +79,26 @@ class AdmissionModel:
         if obstacle := self._lasting_obstacle(request, demand):
             return Verdict(Start.NEVER, name, obstacle, missing=tuple(m for m in missing if m is MissingInput.CHARGES))
 
-        queued_at = self.view.now if request.queued_at is None else request.queued_at
-        preemptor = Preemptor(demand, request.priority, queued_at) if preempt else None
+        holdings = state.holdings if state else self._holdings_of(demand.tree)
+        since = self.view.now if request.queued_at is None else request.queued_at
+        preemptor = Preemptor(demand, request.priority, since) if preempt and demand.may_preempt else None
         pause = self._pause(request, demand.queue)
-        assignment = None if pause else AssignmentSearch(self._holdings_of(demand.tree), demand, preemptor).run()
+        assignment = None if pause else AssignmentSearch(holdings, demand, preemptor).run()
         if assignment is None and not self._fits_if_empty(demand):
-            return Verdict(Start.NEVER, name, self._shortages_of(demand.tree).obstacle(demand, True), missing=missing)
+            obstacle = self._shortages_of(demand.tree).obstacle(demand, even_if_empty=True)
+            return Verdict(Start.NEVER, name, obstacle, missing=missing)
         if pause:
             return Verdict(Start.LATER, name, pause)
 
-        seeks_victims = preempt and demand.may_preempt and (assignment is None or bool(assignment.targets))
+        seeks_victims = preemptor is not None and (assignment is None or bool(assignment.targets))
         if self._depends_on_cohorts(demand, assignment, seeks_victims):
             missing += (MissingInput.COHORTS,)
         if self._depends_on_unseen_jobs(demand, seeks_victims):
             missing += (MissingInput.OTHER_WORKLOADS,)
         if assignment is None:
-            return Verdict(Start.LATER, name, self._shortages_of(demand.tree).obstacle(demand, False), missing=missing)
-        return self._admitted(demand, assignment, missing)
+            shortages = Shortages(demand.tree, self.quota, holdings) if state else self._shortages_of(demand.tree)
+            return Verdict(Start.LATER, name, shortages.obstacle(demand, even_if_empty=False), missing=missing)
+        return _admitted(demand, assignment, holdings, missing)
 
     def demand(self, request: AdmissionRequest) -> Demand | None:
         """The job's demand, for an `AdmissionState`. It is None unless the job only waits for others to end."""
@@ -195,23 +202,6 @@ class AdmissionModel:
             self._sees_all_holders[demand.tree] = all(map(self.quota.sees_all_holders, demand.tree.cluster_queues))
         return seeks_victims and not self._sees_all_holders[demand.tree]
 
-    def _admitted(self, demand: Demand, assignment: Assignment, missing: tuple[MissingInput, ...]) -> Verdict:
-        holdings = self._holdings_of(demand.tree)
-        if assignment.targets:
-            holdings = holdings.copy()
-            for target in assignment.targets:
-                holdings.release(target.grant)
-        used = holdings.quota.used
-        return Verdict(
-            Start.AFTER_PREEMPTION if assignment.targets else Start.NOW,
-            demand.cluster_queue,
-            pod_sets=tuple(_assigned_pod_sets(demand, assignment, holdings)),
-            borrowed=summed((*a.key, min(amount, used[a] + amount - a.pool)) for a, amount in assignment.charges),
-            victims=tuple(Victim(g.workload, g.cluster_queue, reason) for g, reason in assignment.targets if g.workload),
-            admission_checks=admission_checks(demand.queue, {option.flavor for option in assignment.options}),
-            missing=missing,
-        )
-
     def _holdings_of(self, tree: CohortTree) -> Holdings:
         if tree not in self._holdings:
             self._holdings[tree] = Holdings(self.quota.usage(tree), self.placement, RunningJobs(tree, self.placement))
@@ -225,6 +215,23 @@ class AdmissionModel:
     @cached_property
     def _known_charges(self) -> KnownCharges:
         return KnownCharges(self.view.workloads())
+
+
+def _admitted(demand: Demand, assignment: Assignment, holdings: Holdings, missing: tuple[MissingInput, ...]) -> Verdict:
+    if assignment.targets:
+        holdings = holdings.copy()
+        for target in assignment.targets:
+            holdings.release(target.grant)
+    used = holdings.quota.used
+    return Verdict(
+        Start.AFTER_PREEMPTION if assignment.targets else Start.NOW,
+        demand.cluster_queue,
+        pod_sets=tuple(_assigned_pod_sets(demand, assignment, holdings)),
+        borrowed=summed((*a.key, min(amount, used[a] + amount - a.pool)) for a, amount in assignment.charges),
+        victims=tuple(Victim(g.workload, g.cluster_queue, reason) for g, reason in assignment.targets if g.workload),
+        admission_checks=admission_checks(demand.queue, {option.flavor for option in assignment.options}),
+        missing=missing,
+    )
 
 
 def _assigned_pod_sets(demand: Demand, assignment: Assignment, holdings: Holdings) -> Iterator[AssignedPodSet]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from heapq import nsmallest
 
-from ...model.nodes import PODS
+from ...model.nodes import PODS, is_device
 from ...model.queues import QuotaKey
 from ..quota.figures import ClusterQuota
 from ..quota.tree import Account, CohortTree
@@ -124,9 +124,11 @@ def _binding_limit(usage: QuotaUsage, account: Account) -> BorrowingLimit | None
     """Return the lowest borrowing limit on the way to the root that holds back quota which is there to be had."""
     for step in account.path():
         limit = step.quota.borrowing_limit
-        if step.parent and limit is not None:
-            if usage.available(step) < usage.kept_unused(step) + usage.available(step.parent):
-                return BorrowingLimit(step.member.name, step.member.is_cohort, limit, max(usage.used[step] - step.pool, 0))
+        if step.parent is None or limit is None:
+            continue
+        if usage.available(step) < usage.kept_unused(step) + usage.available(step.parent):
+            borrowed = max(usage.used[step] - step.pool, 0)
+            return BorrowingLimit(step.member.name, step.member.is_cohort, limit, borrowed)
     return None
 
 
@@ -152,7 +154,7 @@ def _no_room(holdings: Holdings, needs: list[PlacementNeed], even_if_empty: bool
     tied = [domain for domain in candidates if counts.fitting[domain.index] == most]
 
     # A tie is common when no pod fits anywhere. The domain with most of the pods' devices then comes closest.
-    footprint = sorted(pods.shape.footprint, key=lambda entry: ('/' not in entry[0], entry[0] == PODS))
+    footprint = sorted(pods.shape.footprint, key=lambda entry: (not is_device(entry[0]), entry[0] == PODS))
     leaves = {domain: [leaf for leaf in domain.leaves() if leaf in counts.eligible] for domain in tied}
     best = max(tied, key=lambda domain: sum(nodes.free(leaf, footprint[0][0]) for leaf in leaves[domain]))
     resource, per_pod = min(footprint, key=lambda e: sum(nodes.free(leaf, e[0]) // e[1] for leaf in leaves[best]))

@@ -2,6 +2,7 @@
 
 import math
 
+from ...model.queues import PreemptionPolicy
 from ...model.workload import Workload
 from ..quota.tree import CohortTree
 from ..quota.usage import Charges
@@ -18,19 +19,19 @@ class AdmissionState:
     Its demands come from the `AdmissionModel` that made it, and must be for the tree's own ClusterQueues.
     """
 
-    __slots__ = ('_holdings', 'tree')
+    __slots__ = ('holdings', 'tree')
 
     def __init__(self, tree: CohortTree, holdings: Holdings) -> None:
-        self.tree, self._holdings = tree, holdings
+        self.tree, self.holdings = tree, holdings
 
     def copy(self) -> 'AdmissionState':
-        return AdmissionState(self.tree, self._holdings.copy())
+        return AdmissionState(self.tree, self.holdings.copy())
 
     def grant_of(self, workload: Workload) -> Grant | None:
         """What a Workload of the view holds in this tree. It is the same object in every copy."""
         if workload.cluster_queue is None or workload.cluster_queue not in self.tree.members:
             return None
-        return self._holdings.running.of(workload.cluster_queue).get(workload.uid)
+        return self.holdings.running.of(workload.cluster_queue).get(workload.uid)
 
     def fits(self, demand: Demand) -> bool:
         """Whether the job would be admitted without preemption."""
@@ -38,7 +39,7 @@ class AdmissionState:
 
     def would_borrow(self, demand: Demand) -> bool:
         """Whether the job would take its queue above its nominal quota. One that does not fit is judged at its best."""
-        quota = self._holdings.quota
+        quota = self.holdings.quota
         if found := self._find(demand, place=False):
             return any(quota.borrows(account, amount) for account, amount in found[0])
         return any(
@@ -46,32 +47,55 @@ class AdmissionState:
             for need in demand.needs(demand.full)
         )
 
-    def admit(self, demand: Demand, priority: int, at: float, queued_at: float | None = None) -> Grant | None:
-        """Admit the job at the time `at` if it fits without preemption."""
+    def admit(
+        self, demand: Demand, priority: int, at: float, queued_at: float | None = None, workload: Workload | None = None
+    ) -> Grant | None:
+        """Admit the job at the time `at` if it fits without preemption. `workload` names it if it becomes a victim."""
         found = self._find(demand, place=True)
         if found is None:
             return None
-        grant = Grant(demand.cluster_queue, found[0], priority, at, at if queued_at is None else queued_at, found[1])
-        self._holdings.hold(grant)
+        charges, pods = found
+        since = at if queued_at is None else queued_at
+        grant = Grant(demand.cluster_queue, charges, priority, at, since, pods, workload)
+        self.holdings.hold(grant)
         return grant
 
     def release(self, grant: Grant) -> None:
-        self._holdings.release(grant)
+        self.holdings.release(grant)
 
     def victims(self, demand: Demand, priority: int, queued_at: float) -> list[Grant]:
         """Whom Kueue would evict for the job. It is empty if the job fits as it is, or if no eviction would do."""
         if not demand.may_preempt:
             return []
-        assignment = AssignmentSearch(self._holdings, demand, Preemptor(demand, priority, queued_at)).run()
+        assignment = AssignmentSearch(self.holdings, demand, Preemptor(demand, priority, queued_at)).run()
         return [target.grant for target in assignment.targets] if assignment else []
+
+    def reserve_for_blocked_head(self, demand: Demand, priority: int, queued_at: float) -> bool:
+        """Hold back the quota that Kueue keeps for a queue's head which needs victims and has none. Say if it did.
+
+        Kueue does so for the rest of one scheduling cycle, unless the queue can reclaim from anyone later. Under
+        StrictFIFO the head is in every cycle, so it keeps out the jobs that are tried after it for as long as it waits.
+        """
+        if demand.queue.preemption.reclaim_within_cohort is PreemptionPolicy.ANY:
+            return False
+        search = AssignmentSearch(self.holdings, demand, Preemptor(demand, priority, queued_at))
+        wanted = None if search.run() else search.charges_awaiting_victims()
+        if not wanted:
+            return False
+        quota = self.holdings.quota
+        borrows = any(quota.borrows(account, amount) for account, amount in wanted)
+        room = [(account.ceiling if borrows else account.pool) - quota.used[account] for account, _ in wanted]
+        reserved = [(account, int(min(n, left))) for (account, n), left in zip(wanted, room, strict=True) if left > 0]
+        quota.add(reserved)
+        return bool(reserved)
 
     def share(self, cluster_queue: str) -> float:
         """The queue's weighted share under fair sharing."""
-        share = self._holdings.quota.share(self.tree.members[cluster_queue])
+        share = self.holdings.quota.share(self.tree.members[cluster_queue])
         return math.inf if share.unbounded else share.value
 
     def _find(self, demand: Demand, place: bool) -> tuple[Charges, tuple[PlacedPods, ...]] | None:
-        holdings = self._holdings
+        holdings = self.holdings
         if (choices := demand.first_fit) is not None:
             for charges in choices:
                 if holdings.quota.fits(charges):

@@ -26,13 +26,16 @@ class AdmissionRequest(NamedTuple):
     ruled_out: frozenset[str] = frozenset()
 
 
-class Outcome(StrEnum):
+class Start(StrEnum):
     """When a job would get quota. NEVER means not until someone changes the job, the queues or the nodes."""
 
     NOW = 'now'
     AFTER_PREEMPTION = 'after_preemption'
     LATER = 'later'
     NEVER = 'never'
+
+
+Outcome = Start
 
 
 class MissingInput(StrEnum):
@@ -107,7 +110,7 @@ class Verdict:
     `admission_checks` that it must still pass. Any other has an `obstacle`, unless its queue could not be read.
     """
 
-    outcome: Outcome
+    outcome: Start
     cluster_queue: str | None = None
     obstacle: Obstacle | None = None
     pod_sets: tuple[AssignedPodSet, ...] = ()

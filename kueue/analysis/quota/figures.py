@@ -157,7 +157,9 @@ class ClusterQuota:
             figures = {key: self._figures(tree, member.accounts[key], nominal[key], used[key]) for key in nominal}
         else:
             figures = self.of_queue(member.name)
-        return QuotaNode(member.name, member.is_cohort, member.spec.weight, self._share(tree, member), figures, children)
+        return QuotaNode(
+            member.name, member.is_cohort, member.spec.weight, self._share(tree, member), figures, children
+        )
 
     def _share(self, tree: CohortTree, member: Member) -> float | None:
         if not self._view.queues.fair_sharing or tree.cycle or member.parent is None:

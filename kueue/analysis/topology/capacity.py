@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from ...model.nodes import PODS, DeviceHolder, Node, Nodes
+from ...model.nodes import PODS, DeviceHolder, Node, Nodes, is_device
 from ...model.queues import ResourceFlavor
 from ...model.selectors import NodeRules
 from ...model.workload import Workload
@@ -82,9 +82,11 @@ def flavor_capacities(placement: ClusterPlacement) -> list[FlavorCapacity]:
             on_nodes = {r for leaf in domains.by_depth[-1] for node in leaf.nodes for r in node.allocatable}
             resources = {resource for resource, flavor_name in with_quota if flavor_name == name}
             # Quota may be in a resource that no node has, such as credits. The nodes' devices are what runs out then.
-            counted = tuple(sorted((resources & on_nodes) | {r for r in on_nodes if '/' in r} or resources))
+            counted = tuple(sorted((resources & on_nodes) | set(filter(is_device, on_nodes)) or resources))
             root = _CapacityCounter(placement, nodes, flavor, domains, counted, workloads).root()
-            capacities.append(FlavorCapacity(name, flavor.topology, domains.levels, counted, root, placement.is_complete))
+            capacities.append(
+                FlavorCapacity(name, flavor.topology, domains.levels, counted, root, placement.is_complete)
+            )
     return capacities
 
 

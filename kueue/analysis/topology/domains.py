@@ -98,7 +98,9 @@ class FlavorDomains:
         if rules not in self._eligible:
             leaves = [leaf for leaf in self.by_depth[-1] if leaf.usable_nodes]
             if self.ends_at_nodes:
-                leaves = [leaf for leaf in leaves if rules.allow(leaf.usable_nodes[0].labels, leaf.usable_nodes[0].taints)]
+                leaves = [
+                    leaf for leaf in leaves if rules.allow(leaf.usable_nodes[0].labels, leaf.usable_nodes[0].taints)
+                ]
             self._eligible[rules] = frozenset(leaves)
         return self._eligible[rules]
 

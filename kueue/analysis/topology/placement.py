@@ -105,7 +105,7 @@ def _spread(group: PodsToPlace, counts: PodCounts, within: Domain) -> list[tuple
 
 
 def _share_out(pods: int, candidates: list[Domain], counts: PodCounts, fills_gaps: bool) -> list[tuple[Domain, int]]:
-    """Fill the emptiest domains, and give the rest to the tightest that holds it. `fills_gaps` starts at the fullest."""
+    """Fill the emptiest domains, or with `fills_gaps` the fullest, and give the rest to the tightest with room."""
     fitting = counts.fitting
     ordered = [domain for domain in candidates if fitting[domain.index]]
     ordered.sort(key=lambda domain: fitting[domain.index], reverse=not fills_gaps)
