@@ -14,11 +14,13 @@ from ..kube.client import Json
 from ..model.amounts import summed
 from ..model.pod_sets import DomainCount, PodSet, PodSetAssignment, SliceConstraint, TopologyMode, TopologyRequest
 from ..model.selectors import NodeRules
+from .fields import int32
 from .pod_requests import pod_resources, resource_fields
 from .quantity import decode_resource_list
 from .selectors import decode_node_rules
 
 _NO_NODE_RULES = NodeRules()
+_MOST_DOMAINS = 100_000  # Far more than a cluster has nodes.
 
 
 def decode_pod_sets(spec: Json, status: Json | None = None) -> tuple[PodSet, ...]:
@@ -55,13 +57,15 @@ def _pod_set(fields: bytes, resources: bytes, node_rules: NodeRules) -> PodSet:
     requests, over_limit = pod_resources(resources)
     return PodSet(
         name=intern(name or 'main'),
-        count=1 if count is None else int(count),
+        count=1 if count is None else max(int32(count), 0),
         requests=summed((resource, None, amount) for resource, amount in requests.items()),
-        min_count=None if min_count is None else int(min_count),
+        min_count=None if min_count is None else int32(min_count),
         node_rules=node_rules,
         topology=_topology_request(topology or {}),
-        group=(topology or {}).get('podSetGroupName'),
-        claims=tuple(c.get('resourceClaimTemplateName') or c.get('resourceClaimName') or '' for c in claims or ()),
+        group=intern((topology or {}).get('podSetGroupName') or '') or None,
+        claims=tuple(
+            intern(c.get('resourceClaimTemplateName') or c.get('resourceClaimName') or '') for c in claims or ()
+        ),
         over_limit=over_limit,
     )
 
@@ -76,7 +80,7 @@ def _shared(pod_sets: tuple[PodSet, ...]) -> tuple[PodSet, ...]:
 def _with_status(pod_sets: tuple[PodSet, ...], fields: bytes) -> tuple[PodSet, ...]:
     requests, reclaimable = orjson.loads(fields)
     totals = {entry.get('name', 'main'): decode_resource_list(entry.get('resources')) for entry in requests or ()}
-    reclaimed = {entry['name']: int(entry['count']) for entry in reclaimable or ()}
+    reclaimed = {entry['name']: int32(entry['count']) for entry in reclaimable or ()}
     result = []
     for written in pod_sets:
         pod_set = written._replace(reclaimed=reclaimed.get(written.name, 0))
@@ -90,12 +94,12 @@ def _with_status(pod_sets: tuple[PodSet, ...], fields: bytes) -> tuple[PodSet, .
 def _topology_request(raw: Json) -> TopologyRequest | None:
     """Return None for a request that only names index labels or a group, since that asks for no placement."""
     layers = raw.get('podsetSliceRequiredTopologyConstraints') or ()
-    slices = tuple(SliceConstraint(layer['topology'], int(layer['size'])) for layer in layers)
+    slices = tuple(SliceConstraint(intern(layer['topology']), int32(layer['size'])) for layer in layers)
     if not slices and raw.get('podSetSliceRequiredTopology'):
-        slices = (SliceConstraint(raw['podSetSliceRequiredTopology'], int(raw.get('podSetSliceSize') or 0)),)
+        slices = (SliceConstraint(intern(raw['podSetSliceRequiredTopology']), int32(raw.get('podSetSliceSize') or 0)),)
     for mode in (TopologyMode.REQUIRED, TopologyMode.PREFERRED):
         if raw.get(mode):
-            return TopologyRequest(mode, raw[mode], slices)
+            return TopologyRequest(mode, intern(raw[mode]), slices)
     return TopologyRequest(slices=slices) if slices or raw.get('unconstrained') is not None else None
 
 
@@ -109,7 +113,7 @@ def _assignment(raw: Json) -> PodSetAssignment:
     usage = decode_resource_list(raw.get('resourceUsage'))
     return PodSetAssignment(
         name=intern(raw.get('name', 'main')),
-        count=None if count is None else int(count),
+        count=None if count is None else int32(count),
         usage=summed((resource, flavors.get(resource), total) for resource, total in usage.items()),
         levels=tuple(map(intern, topology.get('levels') or ())),
         domains=tuple(_domains(topology)),
@@ -120,12 +124,14 @@ def _assignment(raw: Json) -> PodSetAssignment:
 def _domains(topology: Json) -> Iterator[DomainCount]:
     """v1beta1 lists the domains. v1beta2 compresses them into slices, which have nothing to do with a pod set's."""
     for domain in topology.get('domains') or ():
-        yield DomainCount(tuple(map(intern, domain['values'])), int(domain['count']))
+        yield DomainCount(tuple(map(intern, domain['values'])), int32(domain['count']))
     for part in topology.get('slices') or ():
         counts = part['podCounts']
+        if part['domainCount'] > _MOST_DOMAINS:
+            raise ValueError('A slice of a topology assignment has too many domains')
         for index in range(part['domainCount']):
             pods = counts['universal'] if 'universal' in counts else counts['individual'][index]
-            yield DomainCount(tuple([_level_value(level, index) for level in part['valuesPerLevel']]), int(pods))
+            yield DomainCount(tuple([_level_value(level, index) for level in part['valuesPerLevel']]), int32(pods))
 
 
 def _level_value(level: Json, index: int) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
+from sys import intern
 
 import orjson
 
@@ -17,7 +18,7 @@ def decode_selector(raw: Json | None) -> Selector:
         return NOTHING
     labels = sorted((raw.get('matchLabels') or {}).items())
     return (
-        *(Requirement(key, 'In', (value,)) for key, value in labels),
+        *(Requirement(intern(key), 'In', (intern(value),)) for key, value in labels),
         *(_requirement(term['key'], term) for term in raw.get('matchExpressions') or ()),
     )
 
@@ -41,7 +42,7 @@ def decode_taints(raws: Iterable[Json] | None, soft: bool = False) -> tuple[Tain
 
 
 def decode_tolerations(raws: Iterable[Json] | None) -> tuple[Toleration, ...]:
-    return tuple(Toleration(*(raw.get(name) or '' for name in Toleration._fields)) for raw in raws or ())
+    return tuple(Toleration(*(intern(raw.get(name) or '') for name in Toleration._fields)) for raw in raws or ())
 
 
 def decode_node_rules(pod_spec: Json) -> NodeRules:
@@ -63,4 +64,4 @@ def _node_rules(fields: bytes) -> NodeRules:
 
 
 def _requirement(key: str, term: Json) -> Requirement:
-    return Requirement(key, term['operator'], tuple(term.get('values') or ()))
+    return Requirement(intern(key), intern(term['operator']), tuple(map(intern, term.get('values') or ())))

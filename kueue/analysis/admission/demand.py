@@ -75,7 +75,7 @@ class Demand:
         self._groups = [tuple(positions) for positions in groups.values()]
 
         self.full: Counts = tuple(pod_set.needed for pod_set in pod_sets)
-        self.smallest: Counts = tuple(min(p.needed, p.min_count or p.needed) for p in pod_sets)
+        self.smallest: Counts = tuple(min(p.needed, max(p.min_count or p.needed, 1)) for p in pod_sets)
         self.is_placed = self._always_placed or any(pod_set.topology for pod_set in pod_sets)
         self.obstacle: Obstacle | None = next(self._obstacles(), None)
 
