@@ -17,5 +17,7 @@ metadata:
   name: kueue-check
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kueue-check}
 subjects:
-  # The cluster check runners. For an endpoints check, name the node Agents' account: datadog.
+  # The cluster check runners, as Datadog's Helm chart and the Datadog Operator name them.
   - {kind: ServiceAccount, name: datadog-cluster-checks, namespace: datadog}
+  - {kind: ServiceAccount, name: datadog-cluster-checks-runner, namespace: datadog}
+  # If the node Agents run the check, name their account instead: datadog, or datadog-agent with the Operator.

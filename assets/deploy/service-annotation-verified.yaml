@@ -11,7 +11,8 @@ metadata:
             "tls_ca_cert": "/etc/kueue-check/ca/ca.crt",
             "tls_use_host_header": true,
             "extra_headers": {"Host": "kueue-controller-manager-metrics-service.kueue-system.svc"},
-            "skip_proxy": true
+            "skip_proxy": true,
+            "collect_workload_metrics": true
           }]
         }
       }

@@ -10,7 +10,8 @@ metadata:
             "bearer_token_path": "/etc/kueue-check/token/token",
             "tls_verify": false,
             "tls_ignore_warning": true,
-            "skip_proxy": true
+            "skip_proxy": true,
+            "collect_workload_metrics": true
           }]
         }
       }

@@ -13,6 +13,12 @@ def manifests(name):
     return list(yaml.safe_load_all((DEPLOY / name).read_text()))
 
 
+def default_install():
+    """The objects that `kubectl apply -k assets/deploy` makes."""
+    [kustomization] = manifests('kustomization.yaml')
+    return [raw for name in kustomization['resources'] for raw in manifests(name)]
+
+
 def configurations(node):
     """Each as a conf.yaml's mapping. An instance shown alone is wrapped in one."""
     if isinstance(node, list):

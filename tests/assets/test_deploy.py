@@ -11,9 +11,9 @@ from datadog_checks.kueue.kube.errors import ApiError
 
 from ..agent import eventually
 from ..builders import Life, cluster_queue
-from ..health.red_hat import OPERATOR, install_crd, kueue, manifest, namespace, planted, queue, run_twice
+from ..red_hat import OPERATOR, install_crd, kueue, manifest, namespace, planted, queue, run_twice
 from ..servers.cluster import Cluster
-from .configurations import configurations, manifests
+from .configurations import DEPLOY, configurations, manifests
 
 pytestmark = pytest.mark.servers
 KUEUE = 'kueue.x-k8s.io/v1beta2'
@@ -72,8 +72,8 @@ def under(site, agents):
 @pytest.mark.parametrize(
     ('file', 'options', 'mode', 'lacks'),
     [
-        ('rbac-minimal.yaml', {}, 'list', 5),
-        ('rbac-namespaced.yaml', {'workload_events_namespaces': ['team']}, 'watch', 3),
+        ('rbac-minimal.yaml', {}, 'list', 9),
+        ('rbac-namespaced.yaml', {'workload_events_namespaces': ['team']}, 'watch', 7),
         ('rbac-full.yaml', {}, 'watch', 0),
     ],
 )
@@ -84,10 +84,11 @@ def test_the_check_reports_without_complaint_under_each_role(site, under, file, 
     with planted(site, {'apiVersion': KUEUE, 'kind': 'Workload', 'metadata': metadata, 'spec': raw['spec']}):
         eventually(lambda: (file[:-5], 'created') in agent.run(settle=False).story)
     assert agent.gauge('feed.mode', kueue_feed_mode=mode) == 1
-    assert (agent.warnings, [error for run in agent.runs for error in run.errors]) == ([], [])
+    assert agent.warnings == []
+    assert [error for run in agent.runs for error in run.errors] == []
     assert agent.health(HEALTH)[0] == (None if lacks else 'OK')
     access = [found['result'] for found in json.loads(agent.check.get_diagnoses()) if found['name'] == 'access']
-    assert sorted(access) == [0] * (6 - lacks) + [2] * lacks
+    assert sorted(access) == [0] * (10 - lacks) + [2] * lacks
 
 
 def test_the_full_role_gives_the_operators_gauges(under):
@@ -104,14 +105,24 @@ def test_a_deletion_that_a_finalizer_holds_is_reported(site, under):
         site.delete(kueue())
         status, message = under('rbac-full.yaml').health(HEALTH)
         site.apply({key: value for key, value in kueue().items() if key != 'status'})  # lets it go
-    assert (status, 'being deleted' in message) == ('WARNING', True)
+    assert status == 'WARNING'
+    assert 'being deleted' in message
 
 
-@pytest.mark.parametrize('file', ['rbac-minimal.yaml', 'rbac-namespaced.yaml', 'rbac-full.yaml', 'metrics-token.yaml'])
-def test_no_role_writes_or_has_a_wildcard(file):
-    [rules] = (raw['rules'] for raw in manifests(file) if 'rules' in raw)
-    assert {verb for rule in rules for verb in rule['verbs']} <= {'get', 'list', 'watch'}
+def test_the_lease_is_all_that_any_role_may_write_and_none_has_a_wildcard():
+    rules = [rule for path in DEPLOY.glob('*.yaml') for raw in manifests(path.name) for rule in raw.get('rules', ())]
+    [writing] = [rule for rule in rules if set(rule['verbs']) - {'get', 'list', 'watch'}]
+    assert writing['resources'] == ['leases']
+    assert writing['resourceNames'] == ['kueue-check']
     assert '*' not in json.dumps(rules)
+
+
+def test_applying_the_lease_again_keeps_its_holder(site):
+    lease = manifests('lease.yaml')[0]
+    with planted(site, lease):
+        held = site.client.get(site.path(lease)) | {'spec': {'holderIdentity': 'runner-1'}}
+        site.client.request('PUT', site.path(lease), body=held)
+        assert site.apply(lease)[0]['spec'] == held['spec']
 
 
 def test_the_metrics_token_reads_metrics_and_no_object(site):
@@ -136,7 +147,5 @@ def test_an_annotation_patches_kueues_service(site, file):
 def test_the_cert_manager_objects_form_a_chain():
     root, certificate, issuer = manifests('cert-manager.yaml')
     assert certificate['spec']['issuerRef']['name'] == root['metadata']['name']
-    assert (issuer['spec']['ca']['secretName'], certificate['spec']['isCA']) == (
-        certificate['spec']['secretName'],
-        True,
-    )
+    assert issuer['spec']['ca']['secretName'] == certificate['spec']['secretName']
+    assert certificate['spec']['isCA']

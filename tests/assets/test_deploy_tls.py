@@ -20,9 +20,14 @@ RED_HAT = 'kueue-controller-manager-metrics-service.openshift-kueue-operator.svc
 VERIFIED = {
     'helm/cluster-check-verified.yaml': UPSTREAM,
     'service-annotation-verified.yaml': UPSTREAM,
-    'openshift/values.yaml': RED_HAT,
+    'openshift/values-verified.yaml': RED_HAT,
 }
-UNVERIFIED = ('helm/cluster-check.yaml', 'service-annotation.yaml')
+UNVERIFIED = (
+    'helm/cluster-check.yaml',
+    'service-annotation.yaml',
+    'openshift/values.yaml',
+    'operator/cluster-check.yaml',
+)
 
 
 class Site:
@@ -62,7 +67,8 @@ class Site:
         [config] = configurations(manifests(file))
         text = json.dumps(config['instances'][0]).replace('/etc/kueue-check', str(self.directory))
         instance = json.loads(text.replace('%%host%%', '127.0.0.1').replace(':8443', f':{self.server.server_port}'))
-        stand_ins = {'bearer_token_path': str(self.directory / 'own-token'), 'collect_workload_events': False}
+        stand_ins = {'bearer_token_path': str(self.directory / 'own-token')}
+        options |= {'collect_workload_events': False, 'collect_workload_metrics': False}
         self.check = KueueCheck('kueue', {}, [stand_ins | instance | options])
         return self
 
@@ -90,7 +96,11 @@ def test_every_shipped_configuration_is_tried_here():
 
 @pytest.mark.parametrize('file', UNVERIFIED)
 def test_an_unverified_peer_gets_only_the_metrics_token(site, file):
-    assert (site.load(file).errors(), site.tokens()) == ('', ['Bearer metrics-only'])
+    site.server.serve(page(), Connection='close')
+    assert site.load(file).errors() == ''
+    site.certify(RED_HAT, trusted=False)  # A renewed certificate needs no upkeep.
+    assert site.errors() == ''
+    assert site.tokens() == ['Bearer metrics-only'] * 2
 
 
 @pytest.mark.parametrize(('file', 'name'), VERIFIED.items())
@@ -98,7 +108,8 @@ def test_a_verified_peer_gets_the_agents_token_as_it_rotates(site, file, name):
     site.certify(name)
     assert site.load(file).errors() == ''
     site.write('own-token', b'rotated')
-    assert (site.errors(), site.tokens()) == ('', ['Bearer agents-own', 'Bearer rotated'])
+    assert site.errors() == ''
+    assert site.tokens() == ['Bearer agents-own', 'Bearer rotated']
 
 
 @pytest.mark.parametrize(('file', 'name'), VERIFIED.items())
@@ -122,18 +133,33 @@ def test_a_renewed_ca_is_picked_up_without_a_restart(site, file, name):
 
 @pytest.mark.parametrize('persist', [True, False])
 def test_a_ca_that_is_mounted_late_is_picked_up(site, persist):
-    site.load('openshift/values.yaml', persist_connections=persist)
+    site.load('openshift/values-verified.yaml', persist_connections=persist)
     assert site.errors()
     site.certify(RED_HAT)
     assert site.errors() == ''
 
 
-@pytest.mark.parametrize('file', ['helm/cluster-check.yaml', 'helm/endpoints-check.yaml'])
+@pytest.mark.parametrize(
+    'file', ['helm/cluster-check.yaml', 'helm/endpoints-check.yaml', 'operator/cluster-check.yaml']
+)
 def test_the_values_mount_the_files_that_the_configurations_name(file):
     [values] = manifests(file)
+    if 'spec' in values:
+        values = values['spec']['override']
     pod = values.get('clusterChecksRunner') or values['agents']
+    container = pod.get('containers', {}).get('agent', pod)
     volumes = {volume['name']: volume for volume in pod['volumes']}
-    mounted = {mount['mountPath']: volumes[mount['name']] for mount in pod['volumeMounts']}
+    mounted = {mount['mountPath']: volumes[mount['name']] for mount in container['volumeMounts']}
     [secret] = (raw['metadata']['name'] for raw in manifests('metrics-token.yaml') if raw['kind'] == 'Secret')
     assert mounted['/etc/kueue-check/token']['secret']['secretName'] == secret
     assert 'configMap' in mounted['/etc/kueue-check/ca']
+
+
+@pytest.mark.parametrize(
+    'file', sorted(path.name for path in (DEPLOY / 'helm').iterdir() if 'verified' not in path.name)
+)
+def test_the_chart_is_given_a_plain_version_as_the_images_tag(file):
+    [values] = manifests(f'helm/{file}')
+    image = (values.get('clusterChecksRunner') or values['agents'])['image']
+    assert image['tag'].replace('.', '').isdecimal()
+    assert f':{image["tag"]}-{image["tagSuffix"]} ' in (DEPLOY / 'Dockerfile').read_text()

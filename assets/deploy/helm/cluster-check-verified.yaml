@@ -9,3 +9,4 @@ clusterAgent:
           bearer_token_auth: true
           tls_ca_cert: /etc/kueue-check/ca/ca.crt
           skip_proxy: true
+          collect_workload_metrics: true

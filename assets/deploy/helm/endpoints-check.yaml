@@ -3,7 +3,12 @@
 datadog:
   clusterChecks:
     enabled: true
+  # This is the part of Datadog's Kueue feature that tags pods with their queues. The whole switch,
+  # datadog.kueue.enabled, would also schedule a second instance of the check.
+  envDict: &tagger
+    DD_CLUSTER_AGENT_KUEUE_ENABLED: "true"
 clusterAgent:
+  envDict: *tagger
   confd:
     # The chart renders this line, and stops if there is no name.
     kueue-cluster-name.txt: |
@@ -11,7 +16,8 @@ clusterAgent:
 agents:
   image:
     repository: registry.example.com/agent  # built from assets/deploy/Dockerfile
-    tag: 7.86.0-kueue
+    tag: 7.86.0
+    tagSuffix: kueue  # Within the tag, the chart would take it for a prerelease and drop features.
   # Whichever of the two the configuration does not use may be absent.
   volumes:
     - name: kueue-token

@@ -1,4 +1,5 @@
-# Goes after helm/cluster-check.yaml. Verifies the certificate of Red Hat's build, and sends the Agent's own token.
+# Goes after helm/cluster-check.yaml. Red Hat's build renews its self-signed certificate about every 60 days, so this
+# does not verify it, and sends only the token that can read nothing but metrics.
 clusterAgent:
   confd:
     kueue.yaml: |
@@ -7,5 +8,8 @@ clusterAgent:
       instances:
         - openmetrics_endpoint: https://kueue-controller-manager-metrics-service.openshift-kueue-operator.svc:8443/metrics
           bearer_token_auth: true
-          tls_ca_cert: /etc/kueue-check/ca/ca.crt
+          bearer_token_path: /etc/kueue-check/token/token
+          tls_verify: false
+          tls_ignore_warning: true
           skip_proxy: true
+          collect_workload_metrics: true

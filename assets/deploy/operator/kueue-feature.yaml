@@ -1,0 +1,8 @@
+# A merge patch for your DatadogAgent: Datadog's own Kueue feature schedules the check, and this project's image runs it.
+spec:
+  features:
+    kueue: {enabled: true}
+    clusterChecks: {enabled: true}
+  override:
+    nodeAgent:
+      image: {name: 'registry.example.com/agent:7.86.0-kueue'}  # built from assets/deploy/Dockerfile

@@ -1,0 +1,22 @@
+# Gives the node Agents the roles of rbac-full.yaml and lease.yaml. They run the check when Datadog's Kueue feature or
+# an annotation schedules it. Leave this file out if a cluster check runner does.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: kueue-check-node-agents
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: kueue-check}
+subjects:
+  # The node Agents, as Datadog's Helm chart and the Datadog Operator name them.
+  - {kind: ServiceAccount, name: datadog, namespace: datadog}
+  - {kind: ServiceAccount, name: datadog-agent, namespace: datadog}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: kueue-check-lease-node-agents
+  namespace: datadog
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: kueue-check-lease}
+subjects:
+  # The node Agents, as Datadog's Helm chart and the Datadog Operator name them.
+  - {kind: ServiceAccount, name: datadog, namespace: datadog}
+  - {kind: ServiceAccount, name: datadog-agent, namespace: datadog}
