@@ -4,7 +4,7 @@ import contextlib
 
 from datadog_checks.kueue.kube.discovery import served_versions
 
-from ..servers.process import wait_until
+from .servers.process import wait_until
 
 OPERATOR = 'kueue.openshift.io'
 

@@ -1,1 +1,1 @@
-"""Tests of each link of the set-up, for `kueue-check doctor` and `agent diagnose`."""
+"""Tests of each link from the Agent to Kueue, for `kueue-check doctor` and `agent diagnose`. None changes anything."""

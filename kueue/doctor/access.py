@@ -1,121 +1,102 @@
-"""Tests each permission that the check uses."""
+"""Tests each right that the check uses to read, and says what is lost without it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from http import HTTPStatus
 from typing import NamedTuple
 
-from ..kube.client import Client, Json, path_of
+from ..kube.client import Client, path_of
 from ..kube.errors import ApiError
+from ..model.queues import QueueKind
+from ..sources import operator
+from ..sources.access import Action, can_read, is_allowed
 from ..text import some
-from .findings import Finding, Result
+from .findings import Finding, Link, Result
+from .scope import Scope, ServiceAccount
 
-_APPLY_FULL = "Apply assets/deploy/rbac-full.yaml, with the Agent's service account as its subject."
+_APPLY_FULL = (
+    "Run kubectl apply -k assets/deploy. If the Agent's service account has another name, put that in rbac-full.yaml."
+)
+_APPLY_NAMESPACED = 'Apply assets/deploy/rbac-namespaced.yaml in each of those namespaces.'
+_APPLY_TOPOLOGY = "Apply assets/deploy/rbac-topology.yaml, with the Agent's service account as its subject."
+_APPLY_RESEARCHER = 'For a person who only uses the commands, see assets/deploy/rbac-researcher.yaml.'
+
+_LOST_WITHOUT = {
+    QueueKind.LOCAL_QUEUES: 'waiting Workloads may lack their ClusterQueue tag',
+    QueueKind.CLUSTER_QUEUES: 'free quota is unknown',
+    QueueKind.COHORTS: 'figures that depend on a cohort tree are withheld',
+    QueueKind.FLAVORS: 'the check cannot tell which flavors a job may use',
+    QueueKind.TOPOLOGIES: 'racks and other topology domains are unknown',
+    QueueKind.ADMISSION_CHECKS: 'the check cannot tell which jobs are placed only after an admission check',
+    QueueKind.NAMESPACES: "namespace selectors and OpenShift's opt-in label are not looked at",
+}
+_NAMESPACED = ('workloads', QueueKind.LOCAL_QUEUES)
 
 
 class Need(NamedTuple):
-    verb: str
-    version: str
-    plural: str
-    loss: str  # what happens without it
-    namespaced: bool = False
-    name: str = ''
+    """A right that the check uses. `loss` completes the sentence "May not do this, so ..."."""
+
+    action: Action
+    loss: str
+    result_if_denied: Result = Result.WARN
+    fix: str = _APPLY_FULL
 
 
-class Account(NamedTuple):
-    namespace: str
-    name: str
+def check_access(client: Client, scope: Scope, kueue_version: str, operator_version: str | None) -> Iterator[Finding]:
+    """Gives one finding for each right. It raises any failure of the API other than a refusal."""
+    for need in _needs(scope, kueue_version, operator_version):
+        yield _check_need(client, scope, need)
+    if scope.account:
+        yield from _check_account(client, scope.account)
 
 
-def needs(kueue: str, operator: str) -> list[Need]:
-    """Takes the served versions, `operator` being empty without Red Hat's. Only the first need is a must."""
-    wanted = [
-        Need('list', kueue, 'workloads', 'there are no Workload events or metrics', True),
-        Need('watch', kueue, 'workloads', 'steps between two lists can be missed', True),
-        Need('list', kueue, 'localqueues', 'waiting Workloads may lack their ClusterQueue tag', True),
-        Need('list', kueue, 'clusterqueues', 'free quota is unknown'),
-    ]
-    if operator:
-        wanted += [
-            Need('get', operator, 'kueues', "the operator's health and opt-in are not reported", name='cluster'),
-            Need('list', 'v1', 'namespaces', 'kueue.namespace.unmanaged is not sent'),
-        ]
-    return wanted
+def _needs(scope: Scope, kueue_version: str, operator_version: str | None) -> Iterator[Need]:
+    yield Need(Action('list', kueue_version, 'workloads'), 'there are no Workload events or metrics', Result.FAIL)
+    yield Need(Action('watch', kueue_version, 'workloads'), 'steps between two lists can be missed')
+    for kind, loss in _LOST_WITHOUT.items():
+        yield Need(Action('list', 'v1' if kind is QueueKind.NAMESPACES else kueue_version, kind), loss)
+    if operator_version:
+        action = Action('get', operator_version, 'kueues', name=operator.RESOURCE_NAME)
+        yield Need(action, "the operator's health and opt-in are not reported")
+    if scope.collects_topology:
+        for plural in ('nodes', 'pods'):
+            yield Need(Action('list', 'v1', plural), 'there are no kueue.topology metrics', fix=_APPLY_TOPOLOGY)
 
 
-def check_access(
-    client: Client, wanted: Sequence[Need], namespaces: Sequence[str], account: Account | None
-) -> Iterator[Finding]:
-    """Of `account`, or else of the client itself. Raises any failure of the API but a refusal."""
-    for need in wanted:
-        scopes = namespaces if need.namespaced and namespaces else ['']
-        what = f'{need.verb} {need.plural}'
-        if account:
-            denied = [scope for scope in scopes if not _granted(client, account, _attributes(need, scope))]
-        else:
-            denied = [scope for scope in scopes if not _works(client, need, scope)]
-        if not denied:
-            yield Finding('access', 'pass', f'May {what}' + (f' in {some(scopes)}.' if scopes[0] else '.'))
-            continue
-        result: Result = 'fail' if need is wanted[0] else 'warn'
-        if denied[0]:
-            what += f' in {some(denied)}'
-            fix = 'Apply assets/deploy/rbac-namespaced.yaml in each of those namespaces.'
-        else:
-            fix = _APPLY_FULL
-        yield Finding('access', result, f'May not {what}, so {need.loss}.', fix)
+def _check_need(client: Client, scope: Scope, need: Need) -> Finding:
+    def is_granted(action: Action) -> bool:
+        return is_allowed(client, action, scope.account) if scope.account else can_read(client, action)
+
+    what, fix = f'{need.action.verb} {need.action.plural}', need.fix
+    if scope.namespaces and need.action.plural in _NAMESPACED:
+        denied = [name for name in scope.namespaces if not is_granted(need.action._replace(namespace=name))]
+        what, fix, has_it = f'{what} in {some(denied or scope.namespaces)}', _APPLY_NAMESPACED, not denied
+    else:
+        has_it = is_granted(need.action)
+    if has_it:
+        return Finding(Link.ACCESS, Result.PASS, f'May {what}.')
+    if not scope.is_about_agent:
+        fix = f'{fix} {_APPLY_RESEARCHER}'
+        if need.action.plural in _NAMESPACED and not scope.namespaces:
+            fix += ' To test only your own namespace, give -n NAMESPACE.'
+    return Finding(Link.ACCESS, need.result_if_denied, f'May not {what}, so {need.loss}.', fix)
 
 
-def check_account(client: Client, account: Account) -> Iterator[Finding]:
-    """A review answers for any name, also one that no pod can have."""
+def _check_account(client: Client, account: ServiceAccount) -> Iterator[Finding]:
+    """A review answers for any name, so this also makes sure that a pod could have that account."""
     try:
-        client.get(path_of('v1', 'serviceaccounts', *account))
+        client.get(path_of('v1', 'serviceaccounts', account.namespace, account.name))
     except ApiError as error:
-        if error.code == 404:
+        if error.code == HTTPStatus.NOT_FOUND:
             fix = (
                 'Read serviceAccountName in the pod of the Agent that runs the check, and use it here and as the '
-                "role's subject. Datadog's chart names the accounts after the release."
+                "role's subject. Datadog's chart names the accounts after the release, and its Operator after the "
+                'DatadogAgent.'
             )
-            yield Finding('access', 'fail', f'The service account {"/".join(account)} does not exist.', fix)
-        elif error.code != 403:
+            yield Finding(Link.ACCESS, Result.FAIL, f'The service account {"/".join(account)} does not exist.', fix)
+        elif error.code != HTTPStatus.FORBIDDEN:
             raise
-    if _granted(client, account, {'verb': 'get', 'path': '/metrics'}):
-        yield Finding('access', 'pass', 'May get /metrics.')
+    if is_allowed(client, '/metrics', account):
+        yield Finding(Link.ACCESS, Result.PASS, 'May get /metrics.')
     else:
         detail = "May not get /metrics, so Kueue refuses this account's own token."
-        yield Finding('access', 'warn', detail, f'{_APPLY_FULL} With metrics-token.yaml this is not needed.')
-
-
-def _works(client: Client, need: Need, namespace: str) -> bool:
-    """By trying, since the check only ever reads."""
-    path = path_of(need.version, need.plural, namespace, *filter(None, [need.name]))
-    try:
-        reply = client.get(path, None if need.name else {'limit': 1})
-        if need.verb == 'watch':
-            with client.watch(path, reply['metadata']['resourceVersion'], 1):
-                pass
-    except ApiError as error:
-        if error.code == 403:
-            return False
-        if not (error.code == 404 and need.name):
-            raise
-    return True
-
-
-def _attributes(need: Need, namespace: str) -> Json:
-    group = need.version.rpartition('/')[0]
-    return {'verb': need.verb, 'group': group, 'resource': need.plural, 'namespace': namespace, 'name': need.name}
-
-
-def _granted(client: Client, account: Account, attributes: Json) -> bool:
-    """A review is a question: the API server stores nothing."""
-    spec = {
-        'user': f'system:serviceaccount:{account.namespace}:{account.name}',
-        'groups': ['system:authenticated', 'system:serviceaccounts', f'system:serviceaccounts:{account.namespace}'],
-        'nonResourceAttributes' if 'path' in attributes else 'resourceAttributes': attributes,
-    }
-    try:
-        reply = client.request('POST', path_of('authorization.k8s.io/v1', 'subjectaccessreviews'), body={'spec': spec})
-    except ApiError as error:
-        if error.code != 403:
-            raise
-        raise ApiError(error.cause, 'Use --service-account as a cluster administrator, or leave it out.') from None
-    return bool(reply['status']['allowed'])
+        yield Finding(Link.ACCESS, Result.WARN, detail, f'{_APPLY_FULL} With metrics-token.yaml this is not needed.')

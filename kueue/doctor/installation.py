@@ -1,130 +1,98 @@
-"""Tests the objects around Kueue's pods. The check itself reads none of them, so only `doctor` comes here."""
+"""Tests the objects around Kueue's pods. The Agent has no right to read them, so only `doctor` runs these tests."""
 
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Iterator, Sequence
 from functools import partial
+from http import HTTPStatus
 
-from ..kube.client import Client, Json, path_of
-from ..kube.discovery import served_versions
+from ..kube.client import Client, path_of
 from ..kube.errors import ApiError
+from ..kube.listing import read_list
+from ..sources import installation
+from ..sources.installation import NAME_LABEL, Service, ServiceMonitor
+from ..sources.queues import decode_cluster_queue, decode_local_queue
 from ..sources.visibility import Visibility
 from ..text import duration, some
 from .endpoint import NO_LEADER_REMEDY
-from .findings import Finding, Result, attempt, from_problem
-
-PORT = 8443
-LEASE = 'c1f6bfd2.kueue.x-k8s.io'
-_NAME = 'app.kubernetes.io/name'
-_MONITORING = (
-    {'openshift.io/cluster-monitoring': 'true'},
-    {'kubernetes.io/metadata.name': 'openshift-monitoring'},
-    {'kubernetes.io/metadata.name': 'openshift-user-workload-monitoring'},
-)
+from .findings import Finding, Link, Result, attempt
+from .openshift import check_network_policies
 
 
-def check_service(client: Client, red_hat: bool, reached: bool) -> Iterator[Finding]:
-    """`reached`: the metrics were read, so whatever is wrong with the Service is not in the check's way."""
-    broken: Result = 'warn' if reached else 'fail'
-    listed = client.items(path_of('v1', 'services'), {'labelSelector': f'{_NAME}=kueue'})
-    services = [raw for raw in listed if raw['metadata']['name'].endswith('metrics-service')]
+def check_services(client: Client, is_red_hat: bool, needs_service: bool) -> Iterator[Finding]:
+    """Without `needs_service`, as when the metrics were read anyway, a fault of the Service is only a warning."""
+    if_broken = Result.FAIL if needs_service else Result.WARN
+    services = installation.read_metrics_services(client)
     if not services:
         fix = "Apply Kueue's release manifests or Helm chart again."
-        if red_hat:
+        if is_red_hat:
             fix = "Red Hat's operator creates it only once the ServiceMonitor CRD exists: install that."
-        yield Finding('service', broken, f'No Service *-metrics-service has the label {_NAME}=kueue.', fix)
+        yield Finding(Link.SERVICE, if_broken, f'No Service *-metrics-service has the label {NAME_LABEL}=kueue.', fix)
     for service in services:
-        namespace = service['metadata']['namespace']
-        yield from attempt('service', partial(_endpoints, client, service, broken))
-        yield from attempt('monitor', partial(_monitors, client, service))
-        if red_hat:
-            yield from attempt('network', partial(_policies, client, namespace))
-        yield from attempt('lease', partial(_lease, client, namespace))
+        yield from attempt(Link.SERVICE, partial(_check_pods, client, service, if_broken))
+        yield from attempt(Link.SERVICE_MONITOR, partial(_check_service_monitors, client, service))
+        if is_red_hat:
+            yield from attempt(Link.NETWORK, partial(check_network_policies, client, service.namespace))
+        yield from attempt(Link.LEADER_LEASE, partial(_check_leader, client, service.namespace))
 
 
-def check_visibility(client: Client, kueue: str) -> Iterator[Finding]:
+def check_visibility(client: Client, kueue_version: str, namespaces: Sequence[str]) -> Iterator[Finding]:
+    """Asks for the order of one queue: a LocalQueue's where rights are per namespace, and else a ClusterQueue's."""
     visibility = Visibility(client)
-    queues = client.get(path_of(kueue, 'clusterqueues'), {'limit': 1})['items']
+    if namespaces:
+        path = path_of(kueue_version, 'localqueues', namespaces[0])
+        local_queues = read_list(client, path, decode_local_queue).items
+        questions = [partial(visibility.local_queue, queue.namespace, queue.name) for queue in local_queues]
+    else:
+        cluster_queues = read_list(client, path_of(kueue_version, 'clusterqueues'), decode_cluster_queue).items
+        questions = [partial(visibility.cluster_queue, queue.name) for queue in cluster_queues]
     try:
         version = visibility.version()
-        if queues:
-            visibility.cluster_queue(queues[0]['metadata']['name'], 1)
+        if questions:
+            questions[0](1)
     except ApiError as error:
-        finding = from_problem('visibility', 'warn', error)
-        yield finding._replace(detail=f'{finding.detail} Only the commands queues and why use it.')
+        # A refusal is no fault: the Agent has no use for this API, and so no right to it.
+        result = Result.SKIP if error.code == HTTPStatus.FORBIDDEN else Result.WARN
+        yield Finding(Link.VISIBILITY, result, f'{error.cause} Only the commands use it.', error.remedy)
     else:
-        yield Finding('visibility', 'pass', f'{version} {"answers" if queues else "is served"}.')
+        yield Finding(Link.VISIBILITY, Result.PASS, f'{version} {"answers" if questions else "is served"}.')
 
 
-def _endpoints(client: Client, service: Json, broken: Result) -> Iterator[Finding]:
-    namespace, name = service['metadata']['namespace'], service['metadata']['name']
-    path = path_of('discovery.k8s.io/v1', 'endpointslices', namespace)
-    ready = {
-        endpoint.get('targetRef', {}).get('name') or endpoint['addresses'][0]  # dual stack lists a pod twice
-        for part in client.items(path, {'labelSelector': f'kubernetes.io/service-name={name}'})
-        for endpoint in part.get('endpoints') or ()
-        if endpoint.get('conditions', {}).get('ready') is not False
-    }
-    if ready:
-        yield Finding('service', 'pass', f'Ready pods behind {name} in {namespace}: {len(ready)}.')
+def _check_pods(client: Client, service: Service, if_broken: Result) -> Iterator[Finding]:
+    where = f'{service.name} in {service.namespace}'
+    if ready := installation.count_ready_pods(client, service):
+        yield Finding(Link.SERVICE, Result.PASS, f'Ready pods behind {where}: {ready}.')
     else:
-        fix = f"Check Kueue's pods, and that the Service selects them: kubectl -n {namespace} get pods --show-labels"
-        yield Finding('service', broken, f'The Service {name} in {namespace} has no ready pod.', fix)
+        command = f'kubectl -n {service.namespace} get pods --show-labels'
+        fix = f"Check Kueue's pods, and that the Service selects them: {command}"
+        yield Finding(Link.SERVICE, if_broken, f'The Service {where} has no ready pod.', fix)
 
 
-def _monitors(client: Client, service: Json) -> Iterator[Finding]:
+def _check_service_monitors(client: Client, service: Service) -> Iterator[Finding]:
     """A ServiceMonitor that misses the Service fails in silence, and looks like a fault of the endpoint."""
-    versions = [v for v in served_versions(client, 'monitoring.coreos.com') if v.endswith('/v1')]
-    ports = {port.get('name', '') for port in service['spec']['ports']}
-    for monitor in (
-        client.items(path_of(versions[0], 'servicemonitors', service['metadata']['namespace'])) if versions else ()
-    ):
-        name, selector = monitor['metadata']['name'], monitor['spec']['selector'].get('matchLabels', {})
-        if selector.get(_NAME) != 'kueue':
-            continue
-        labels = {f'{key}={value}' for key, value in selector.items() - service['metadata']['labels'].items()}
-        asked = {endpoint['port'] for endpoint in monitor['spec']['endpoints'] if 'port' in endpoint} - ports
-        if asked:
-            fault = f"asks for the port {some(asked)}, but the Service's is named {some(ports)}"
-            fix = f"Set its port to {min(ports)}. With Red Hat's build 1.1, upgrade the operator."
-        elif labels:
-            fault = f'selects {some(labels)}, which the Service lacks'
-            fix = "Make its selector match the Service's labels."
-        else:
-            yield Finding('monitor', 'pass', f'The ServiceMonitor {name} matches the Service.')
-            continue
-        detail = f'The ServiceMonitor {name} {fault}. Prometheus gets nothing; this check does not depend on it.'
-        yield Finding('monitor', 'warn', detail, fix)
+    for monitor in installation.read_service_monitors(client, service.namespace):
+        yield _compare(monitor, service)
 
 
-def _policies(client: Client, namespace: str) -> Iterator[Finding]:
-    listed = client.items(path_of('networking.k8s.io/v1', 'networkpolicies', namespace))
-    policies = {raw['metadata']['name']: raw['spec'].get('ingress') or () for raw in listed}
-    opening = [name for name, rules in policies.items() if any(map(_admits_others, rules))]
-    if 'kueue-deny-all' not in policies:
-        yield Finding('network', 'pass', f'The operator does not close port {PORT}.')
-    elif opening:
-        yield Finding('network', 'pass', f'Port {PORT} is opened by the NetworkPolicy {some(opening)}.')
+def _compare(monitor: ServiceMonitor, service: Service) -> Finding:
+    lacking = {f'{key}={value}' for key, value in monitor.selected_labels.items() - service.labels.items()}
+    if unknown_ports := monitor.port_names - service.port_names:
+        fault = f"asks for the port {some(unknown_ports)}, but the Service's is named {some(service.port_names)}"
+        fix = f"Set its port to {min(service.port_names)}. With Red Hat's build 1.1, upgrade the operator."
+    elif lacking:
+        fault = f'selects {some(lacking)}, which the Service lacks'
+        fix = "Make its selector match the Service's labels."
     else:
-        detail = f"NetworkPolicies open port {PORT} only to OpenShift's monitoring, so an Agent's requests time out."
-        yield Finding('network', 'warn', detail, 'Apply assets/deploy/openshift/network-policy.yaml.')
+        return Finding(Link.SERVICE_MONITOR, Result.PASS, f'The ServiceMonitor {monitor.name} matches the Service.')
+    detail = f'The ServiceMonitor {monitor.name} {fault}. Prometheus gets nothing; this check does not depend on it.'
+    return Finding(Link.SERVICE_MONITOR, Result.WARN, detail, fix)
 
 
-def _admits_others(rule: Json) -> bool:
-    """Whether it opens the metrics port to more than the operator's own policy does."""
-    ports, peers = rule.get('ports') or [{}], rule.get('from') or [{}]
-    return any(port.get('port', PORT) in (PORT, 'metrics') for port in ports) and any(
-        peer.get('namespaceSelector', {}).get('matchLabels') not in _MONITORING and set(peer) != {'podSelector'}
-        for peer in peers
-    )
-
-
-def _lease(client: Client, namespace: str) -> Iterator[Finding]:
-    path = path_of('coordination.k8s.io/v1', 'leases', namespace)
-    for lease in client.items(path, {'fieldSelector': f'metadata.name={LEASE}'}):  # none without leader election
-        spec = lease['spec']
-        age = client.now() - datetime.fromisoformat(spec['renewTime']).timestamp()
-        if spec.get('holderIdentity') and age <= spec['leaseDurationSeconds']:
-            yield Finding('lease', 'pass', f'The leader is {spec["holderIdentity"].partition("_")[0]}.')
+def _check_leader(client: Client, namespace: str) -> Iterator[Finding]:
+    """Gives no finding where leader election is off, since there is no Lease then."""
+    for lease in installation.read_leader_leases(client, namespace):
+        now = client.now()
+        if lease.holder and now <= lease.expires_at:
+            yield Finding(Link.LEADER_LEASE, Result.PASS, f'The leader is {lease.holder}.')
         else:
-            detail = f'No replica leads: the Lease was last renewed {duration(age)} ago. Nothing is being admitted.'
-            yield Finding('lease', 'fail', detail, NO_LEADER_REMEDY)
+            age = duration(now - lease.renewed_at)
+            detail = f'No replica leads: the Lease was last renewed {age} ago. Nothing is being admitted.'
+            yield Finding(Link.LEADER_LEASE, Result.FAIL, detail, NO_LEADER_REMEDY)

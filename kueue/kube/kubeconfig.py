@@ -32,6 +32,12 @@ _CREDENTIAL_FIELDS = {'token', 'tokenFile', 'username', 'client-certificate', 'c
 Fields = dict[str, Any]
 
 
+class _Configuration(Configuration):
+    """The package's settings, without the `debug` setter that changes the level of urllib3's shared logger."""
+
+    debug = False
+
+
 @dataclass
 class Context:
     """A loaded context: the package's own Configuration, and the settings for which that has no place."""
@@ -45,7 +51,7 @@ class Context:
 
 
 def load_service_account(folder: Path) -> Context:
-    configuration = Configuration()
+    configuration = _Configuration()
     incluster_config.InClusterConfigLoader(str(folder / 'token'), str(folder / 'ca.crt')).load_and_set(configuration)
     _set_proxy(configuration, None)
     namespace = folder / 'namespace'
@@ -76,7 +82,7 @@ def _load(config: Any, context_name: str | None) -> Context:
         raise ConfigException(f'it has no context named {context_name}')
     cluster, user = _entry(config, 'cluster', chosen.get('cluster')), _entry(config, 'user', chosen.get('user'))
     server = _correct_cluster(cluster)
-    context = Context(Configuration(), chosen.get('namespace'), _impersonation_headers(user))
+    context = Context(_Configuration(), chosen.get('namespace'), _impersonation_headers(user))
     context.compresses = not _is_true(cluster.get('disable-compression'))
 
     # kubectl sends no credentials over plain HTTP. They still go to this machine, where no network carries them.

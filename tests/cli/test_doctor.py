@@ -7,13 +7,14 @@ from datetime import UTC, datetime
 import pytest
 import yaml
 from datadog_checks.kueue.cli.main import main
-from datadog_checks.kueue.doctor.installation import LEASE
 from datadog_checks.kueue.kube.discovery import served_versions
+from datadog_checks.kueue.model.queues import QueueKind
+from datadog_checks.kueue.sources.outage import LEADER_LEASE
 
 from ..agent import eventually
-from ..assets.configurations import manifests
+from ..assets.configurations import default_install, manifests
 from ..builders import cluster_queue, page
-from ..health.red_hat import OPERATOR, condition, install_crd, kueue, manifest, namespace, planted, queue
+from ..red_hat import OPERATOR, condition, install_crd, kueue, manifest, namespace, planted, queue
 from ..scrape.conftest import endpoint, tls_endpoint  # noqa: F401
 from ..scrape.pages import pending
 from ..servers.certificates import write_certificates
@@ -23,6 +24,7 @@ from ..servers.process import free_port
 HOME, SERVICE = 'openshift-kueue-operator', 'kueue-controller-manager-metrics-service'
 LABELS = {'app.kubernetes.io/name': 'kueue', 'app.kubernetes.io/component': 'metrics-service'}
 TOKEN = 'sekrit-token'
+RUNNER = 'datadog/datadog-cluster-checks'
 
 
 @pytest.fixture
@@ -41,6 +43,7 @@ def doctor(capsys, tmp_path):
         assert status == (not report['ok']) == any(found['result'] == 'fail' for found in run.findings)
         return [found for found in run.findings if found['result'] in ('warn', 'fail')]
 
+    run.on = lambda link: [found for found in run.findings if found['link'] == link]
     return run
 
 
@@ -85,6 +88,13 @@ def test_a_fault_in_the_reply(scrape, reply, link, result, fix):
 
 def test_a_misspelt_option(scrape):
     only(scrape(workload_event_namespaces=['a'], name='own'), 'options', 'warn', 'workload_events_namespaces')
+
+
+def test_events_off_alone_is_said_to_end_gpu_time_too(scrape, doctor):
+    scrape()
+    only(doctor.on('api'), 'api', 'skip', 'collect_workload_metrics: true')
+    scrape(collect_workload_metrics=False)
+    assert doctor.on('api')[0]['fix'] == ''
 
 
 def test_a_closed_port(scrape):
@@ -142,8 +152,11 @@ def test_a_cluster_without_kueue(doctor, api):
     only(doctor('--endpoint', f'{api.url}/0/metrics', kubeconfig=api.kubeconfig()), 'api', 'fail', 'Install Kueue')
 
 
-@pytest.mark.parametrize(('code', 'words'), [(200, None), (403, 'viewer-role'), (503, 'kueue-visibility-server')])
-def test_the_visibility_api(doctor, api, code, words):
+@pytest.mark.parametrize(
+    ('code', 'result', 'fix'),
+    [(200, 'pass', ''), (403, 'skip', 'viewer-role'), (503, 'warn', 'kueue-visibility-server')],
+)
+def test_the_visibility_api(doctor, api, code, result, fix):
     def visibility(handler, path, query):
         if path.endswith('visibility.kueue.x-k8s.io'):
             handler.reply(200, {'versions': [{'groupVersion': 'visibility.kueue.x-k8s.io/v1beta2'}]})
@@ -158,7 +171,8 @@ def test_the_visibility_api(doctor, api, code, words):
     api.fault = visibility
     api.add(cluster_queue(), plural='clusterqueues')
     problems = doctor(kubeconfig=api.kubeconfig())
-    assert only(problems, 'visibility', 'warn', words) if words else problems == []
+    assert {found['link'] for found in problems} <= {'visibility'}
+    only(doctor.on('visibility'), 'visibility', result, fix)
 
 
 def test_the_text_fits_a_terminal_and_carries_no_control_characters(api, tmp_path, capsys, monkeypatch):
@@ -166,10 +180,13 @@ def test_the_text_fits_a_terminal_and_carries_no_control_characters(api, tmp_pat
     (tmp_path / 'kubeconfig').write_text(json.dumps(api.kubeconfig()))
     monkeypatch.setattr('sys.stdout.isatty', lambda: True)
     monkeypatch.setenv('COLUMNS', '80')
+    monkeypatch.setenv('NO_COLOR', '1')
     assert main(['doctor', '--kubeconfig', str(tmp_path / 'kubeconfig')]) == 1
     output = capsys.readouterr().out
     assert max(map(len, output.splitlines())) <= 80
-    assert ('\x1b[2J' in output, 'FAIL  api' in output, '1 failed' in output) == (False, True, True)
+    assert '\x1b[2J' not in output
+    assert 'FAIL  api' in output
+    assert '1 failed' in output
 
 
 def service():
@@ -190,7 +207,7 @@ def monitor(port='https', **labels):
 def lease(age=0):
     renewed = datetime.fromtimestamp(time.time() - age, UTC).strftime('%Y-%m-%dT%H:%M:%S.%fZ')
     spec = {'holderIdentity': 'kueue-abc_1234', 'leaseDurationSeconds': 3000, 'renewTime': renewed}
-    return manifest('coordination.k8s.io/v1', 'Lease', LEASE, HOME, spec=spec)
+    return manifest('coordination.k8s.io/v1', 'Lease', LEADER_LEASE, HOME, spec=spec)
 
 
 def policy(name, *ingress):
@@ -208,7 +225,7 @@ def sound():
         policy('kueue-allow-metrics', {'from': [monitoring], 'ports': [{'port': 8443}]}),
         policy('kueue-allow-visibility', {'ports': [{'port': 'visibility'}]}),
         *manifests('openshift/network-policy.yaml'),
-        *manifests('rbac-full.yaml'),
+        *default_install(),
     ]
 
 
@@ -238,9 +255,19 @@ def examine(site, doctor):
 @pytest.mark.servers
 class TestOnARealApiServer:
     def test_a_sound_cluster_passes_each_link(self, examine, doctor):
-        assert examine('--service-account', 'datadog/datadog-cluster-checks') == []
+        assert examine('--service-account', RUNNER) == []
         passed = {found['link']: found['detail'] for found in doctor.findings if found['result'] == 'pass'}
-        assert set(passed) == {'operator', 'api', 'access', 'opt-in', 'service', 'monitor', 'network', 'lease'}
+        assert set(passed) == {
+            'operator',
+            'api',
+            'access',
+            'opt-in',
+            'service',
+            'monitor',
+            'network',
+            'lease',
+            'check-lease',
+        }
         assert passed['service'].endswith(f'{SERVICE} in {HOME}: 1.')
         assert passed['opt-in'].endswith('default queue: team.')
 
@@ -278,7 +305,7 @@ class TestOnARealApiServer:
         only(examine('--endpoint', f'{api.url}/0/metrics'), 'service', 'warn', 'ServiceMonitor CRD')
 
     @pytest.mark.parametrize('by', ['review', 'trying'])
-    @pytest.mark.parametrize('denied', ['watch', 'localqueues', 'clusterqueues', 'kueues', 'namespaces', 'workloads'])
+    @pytest.mark.parametrize('denied', ['watch', 'kueues', 'workloads', *map(str, QueueKind)])
     def test_each_permission_is_named(self, site, examine, by, denied):
         role = manifests('rbac-full.yaml')[0]
         for rule in role['rules']:
@@ -286,7 +313,7 @@ class TestOnARealApiServer:
                 rule[key] = ['other' if word == denied else word for word in rule[key]]
         site.apply(role)
         token = site.token('datadog', 'datadog-cluster-checks') if by == 'trying' else None
-        problems = examine(token=token) if token else examine('--service-account', 'datadog/datadog-cluster-checks')
+        problems = examine(token=token) if token else examine('--service-account', RUNNER)
         if denied == 'workloads':
             assert problems.pop()['detail'].startswith('May not watch')
         assert denied in only(problems, 'access', 'fail' if denied == 'workloads' else 'warn', 'rbac-full.yaml')
@@ -298,23 +325,77 @@ class TestOnARealApiServer:
         ]
         instance = {'openmetrics_endpoint': f'{api.url}/0/metrics', 'workload_events_namespaces': ['team', 'other']}
         with planted(site, *role):
-            found = examine('--service-account', 'datadog/datadog-cluster-checks', config={'instances': [instance]})
+            found = examine('--service-account', RUNNER, config={'instances': [instance]})
         assert 'list workloads in other,' in only(found[:1], 'access', 'fail', 'rbac-namespaced.yaml')
 
     def test_a_role_bound_to_an_account_that_does_not_exist(self, site, examine):
         site.delete(manifest('v1', 'ServiceAccount', 'datadog-cluster-checks', 'datadog'))
-        problems = examine('--service-account', 'datadog/datadog-cluster-checks')
+        problems = examine('--service-account', RUNNER)
         assert 'does not exist' in only(problems, 'access', 'fail', 'serviceAccountName')
 
     def test_an_account_that_may_not_read_the_metrics(self, site, examine):
         role = manifests('rbac-full.yaml')[0]
         site.apply(role | {'rules': [rule for rule in role['rules'] if 'resources' in rule]})
-        problems = examine('--service-account', 'datadog/datadog-cluster-checks')
+        problems = examine('--service-account', RUNNER)
         assert 'May not get /metrics' in only(problems, 'access', 'warn', 'rbac-full.yaml')
 
     def test_only_an_administrator_may_ask_about_an_account(self, site, examine):
         token = site.token('datadog', 'datadog-cluster-checks')
         only(examine('--service-account', 'datadog/datadog', token=token), 'api', 'fail', 'administrator')
+
+    @pytest.mark.parametrize('account', ['datadog', 'datadog-agent', 'datadog-cluster-checks-runner'])
+    def test_the_default_install_serves_each_account_of_helm_and_the_operator(self, site, examine, doctor, account):
+        site.apply(manifest('v1', 'ServiceAccount', account, 'datadog'))
+        assert examine('--service-account', f'datadog/{account}') == []
+        only(doctor.on('check-lease'), 'check-lease', 'pass', '')
+
+    @pytest.mark.parametrize(('missing', 'words'), [('Lease', 'does not exist'), ('RoleBinding', 'May not get')])
+    def test_a_lease_that_the_agent_cannot_use(self, site, examine, missing, words):
+        site.delete(*(raw for raw in manifests('lease.yaml') if raw['kind'] == missing))
+        assert words in only(examine('--service-account', RUNNER), 'check-lease', 'warn', 'lease.yaml')
+
+    def test_the_agents_own_credentials_are_tested_without_taking_the_lease(self, site, doctor, api):
+        lease, role, _ = manifests('lease.yaml')
+        site.apply(*sound())
+        before = site.client.get(site.path(lease))
+        kubeconfig = site.kubeconfig(site.token(*RUNNER.split('/')))
+        instance = {'openmetrics_endpoint': f'{api.url}/0/metrics', 'kube_config_dict': kubeconfig}
+
+        def finding(**options):
+            doctor(config={'instances': [instance | options]})
+            return doctor.on('check-lease')
+
+        only(finding(lease='datadog/kueue-check'), 'check-lease', 'pass', '')
+        only(finding(), 'check-lease', 'skip', 'NAMESPACE/NAME')
+        assert 'turns it off' in only(finding(lease=''), 'check-lease', 'skip', '')
+        site.apply(role | {'rules': [role['rules'][0] | {'verbs': ['get']}]})
+        assert 'May not update' in only(finding(lease='datadog/kueue-check'), 'check-lease', 'warn', 'lease.yaml')
+        assert site.client.get(site.path(lease)) == before
+
+    def test_topology_metrics_need_their_own_role(self, site, examine, api):
+        config = {'instances': [{'openmetrics_endpoint': f'{api.url}/0/metrics', 'collect_topology_metrics': True}]}
+        nodes, pods = examine('--service-account', RUNNER, config=config)
+        assert 'list nodes' in only([nodes], 'access', 'warn', 'rbac-topology.yaml')
+        assert 'list pods' in only([pods], 'access', 'warn', 'rbac-topology.yaml')
+        with planted(site, *manifests('rbac-topology.yaml')):
+            assert examine('--service-account', RUNNER, config=config) == []
+
+    def test_a_researcher_has_all_that_is_needed_in_one_namespace(self, site, examine):
+        rbac = 'rbac.authorization.k8s.io'
+        subjects = [{'kind': 'ServiceAccount', 'name': 'ana', 'namespace': 'team'}]
+        queues, jobs = roles = manifests('rbac-researcher.yaml')
+
+        def binding(kind, role, namespace=None):
+            reference = {'apiGroup': rbac, 'kind': 'ClusterRole', 'name': role['metadata']['name']}
+            return manifest(f'{rbac}/v1', kind, 'ana', namespace, roleRef=reference, subjects=subjects)
+
+        account = manifest('v1', 'ServiceAccount', 'ana', 'team')
+        with planted(
+            site, account, *roles, binding('ClusterRoleBinding', queues), binding('RoleBinding', jobs, 'team')
+        ):
+            token = site.token('team', 'ana')
+            assert examine('-n', 'team', token=token) == []
+            only(examine(token=token)[:1], 'access', 'fail', '-n NAMESPACE')
 
     def test_a_wrong_token(self, examine):
         only(examine(token=TOKEN), 'api', 'fail', 'wrong or has expired')

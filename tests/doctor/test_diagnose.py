@@ -18,14 +18,16 @@ def test_a_sound_set_up_passes_before_the_first_run_and_submits_nothing(agents, 
     found = diagnose(agents())
     assert {result for result, _, _ in found} == {SUCCESS}
     assert {name for _, name, _ in found} == {'connect', 'tls', 'token', 'page', 'leader', 'resources', 'api', 'access'}
-    assert (aggregator.metric_names, aggregator.service_check_names) == ([], [])
+    assert aggregator.metric_names == []
+    assert aggregator.service_check_names == []
 
 
 def test_the_endpoint_and_the_api_are_judged_apart(api, agents):
     api.pages.clear()
     api.list_only = True
-    problems = [(result, name, 'rbac-full.yaml' in fix) for result, name, fix in diagnose(agents()) if fix]
-    assert problems == [(FAIL, 'page', False), *[(WARNING, 'access', True)] * 3]
+    fixes = {(result, name): fix for result, name, fix in diagnose(agents()) if fix}
+    assert list(fixes) == [(FAIL, 'page'), (WARNING, 'access')]
+    assert 'rbac-full.yaml' in fixes[WARNING, 'access']
 
 
 def test_a_failing_api_is_asked_once(api, agents):
@@ -65,4 +67,5 @@ def test_the_agents_own_token_must_not_go_to_an_unverified_peer(verify, path, au
         openmetrics_endpoint='https://127.0.0.1', bearer_token_auth=True, bearer_token_path=path, auth_token=auth_token
     )
     [tls] = (finding for finding in check_endpoint(scraper, config) if finding.link == 'tls')
-    assert (tls.result, 'metrics-token.yaml' in tls.fix) == (result, result == 'warn')
+    assert tls.result == result
+    assert ('metrics-token.yaml' in tls.fix) == (result == 'warn')
