@@ -1,7 +1,6 @@
 """The order in which a ClusterQueue looks at its waiting jobs."""
 
 from collections.abc import Iterable, Mapping
-from math import inf
 
 from ..model.queues import LocalQueue
 from ..model.workload import Workload
@@ -20,9 +19,14 @@ def queued_at(workload: Workload) -> int:
     return workload.created_at
 
 
+def effective_priority(workload: Workload) -> int:
+    """Return the priority by which Kueue orders and preempts, which includes any boost."""
+    return (workload.priority or 0) + workload.priority_boost
+
+
 def order_key(workload: Workload) -> tuple[int, int, str]:
     """Sort by priority, then by age. The UID breaks ties, as it does in Kueue."""
-    return -(workload.priority or 0) - workload.priority_boost, queued_at(workload), workload.uid
+    return -effective_priority(workload), queued_at(workload), workload.uid
 
 
 def in_order(
@@ -37,18 +41,10 @@ def in_order(
     """
     jobs = sorted(workloads, key=order_key)
     if by_usage_of:
-        keys = {(job.namespace, job.local_queue) for job in jobs}
-        usage = {key: _weighted_usage(by_usage_of.get((key[0], key[1] or ''))) for key in keys}
-        jobs.sort(key=lambda job: usage[job.namespace, job.local_queue])
+        queues = {job.uid: by_usage_of.get((job.namespace, job.local_queue or '')) for job in jobs}
+        jobs.sort(key=lambda job: queue.weighted_use if (queue := queues[job.uid]) else 0)
     if not positions:
         return jobs
     listed = [job for job in jobs if (job.namespace, job.name) in positions]
     as_listed = iter(sorted(listed, key=lambda job: positions[job.namespace, job.name]))
     return [next(as_listed) if (job.namespace, job.name) in positions else job for job in jobs]
-
-
-def _weighted_usage(queue: LocalQueue | None) -> float:
-    """Count every resource with Kueue's default weight of 1, since its configuration cannot be read."""
-    if queue is None:
-        return 0
-    return sum(amount.milli for amount in queue.consumed) / queue.weight if queue.weight else inf
