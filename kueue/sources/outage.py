@@ -19,15 +19,18 @@ _USUAL_NAMESPACES = ('kueue-system', 'openshift-kueue-operator')
 _CONSEQUENCE = 'No job is admitted or evicted until it is back, and what is shown here may be out of date.'
 
 
-class _LeaderLease(NamedTuple):
+class LeaderLease(NamedTuple):
+    """The Lease that Kueue's leader keeps renewing. `holder` is the name of its pod."""
+
     namespace: str
+    holder: str | None
     renewed_at: float
     expires_at: float
 
 
 def find_outage(client: Client) -> str | None:
     """Say in a few sentences that Kueue is down. None means that it is up, or that there is no way to tell."""
-    if leases := _leader_leases(client):
+    if leases := read_leader_leases(client):
         # An earlier install in another namespace may have left its Lease behind.
         latest, now = max(leases, key=lambda lease: lease.expires_at), client.now()
         if now <= latest.expires_at:
@@ -41,7 +44,7 @@ def find_outage(client: Client) -> str | None:
     return None
 
 
-def _leader_leases(client: Client) -> list[_LeaderLease]:
+def read_leader_leases(client: Client) -> list[LeaderLease]:
     """Look in all namespaces at once, and if that is refused, in those that Kueue is usually installed in."""
     by_name = {'fieldSelector': f'metadata.name={LEADER_LEASE}'}
     for namespace in (None, *_USUAL_NAMESPACES):
@@ -56,12 +59,13 @@ def _leader_leases(client: Client) -> list[_LeaderLease]:
     return []
 
 
-def _decode(raw: Json) -> _LeaderLease | None:
+def _decode(raw: Json) -> LeaderLease | None:
     if raw['metadata']['name'] != LEADER_LEASE:
         return None
     spec = raw['spec']
     renewed_at = datetime.fromisoformat(spec['renewTime']).timestamp()
-    return _LeaderLease(raw['metadata']['namespace'], renewed_at, renewed_at + spec['leaseDurationSeconds'])
+    holder = (spec.get('holderIdentity') or '').partition('_')[0] or None
+    return LeaderLease(raw['metadata']['namespace'], holder, renewed_at, renewed_at + spec['leaseDurationSeconds'])
 
 
 def _visibility_is_unavailable(client: Client) -> bool:
