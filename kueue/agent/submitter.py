@@ -8,7 +8,8 @@ from datadog_checks.base import AgentCheck
 from datadog_checks.base.agent import aggregator
 
 from .. import tagging
-from ..model.queues import Queues
+from ..analysis.quota.tree import cohort_forest
+from ..model.queues import QueueKind, Queues
 from ..resources import Suffixes
 from ..state.index import LocalQueueKey
 from ..state.view import ClusterView
@@ -108,7 +109,10 @@ class Submitter:
         return result
 
     def _root(self, cluster_queue: str) -> str | None:
-        return None
+        """The root of the queue's cohort tree, or its own name if it has no cohort. None if that is not known."""
+        queues = self._view.queues
+        tree = cohort_forest(queues).tree_of(cluster_queue)
+        return None if tree is None or (tree.root.is_cohort and QueueKind.COHORTS in queues.unread) else tree.root.name
 
     def _name_if_wanted(self, metric: str, resource: str | None) -> str | None:
         """None if `metric_patterns` leaves the metric out."""

@@ -1,11 +1,12 @@
 """Turns what has happened in the stores into events, counts and gauges. Whether they are sent is decided elsewhere."""
 
-from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple, TypeVar
 
-from ..model.stated_cause import stated_cause
+from ..analysis.admission.model import AdmissionModel
+from ..analysis.waits import WaitAnalysis
 from ..model.workload import Workload
-from ..problem import Problem
+from ..problem import Problem, as_problem
 from ..resources import Suffixes
 from ..state.cluster import ClusterState
 from ..state.index import LocalQueueKey
@@ -18,9 +19,16 @@ from ..usage.transition_counts import transition_counts
 from .event_text import EventContext
 from .events import Event, format_event
 from .job_tags import JobTags
+from .queue_gauges import ClusterQueueGauges
+from .queue_review import QueueReview
 
 TIDY_SECONDS = 60
 AUDIT_SECONDS = 3600
+# Every analysis starts by working out the room on all nodes, so with more nodes than this they run less often.
+MANY_NODES = 500
+MANY_NODES_SECONDS = 59
+
+T = TypeVar('T')
 
 
 class ReportOptions(NamedTuple):
@@ -49,13 +57,17 @@ class WorkloadReports:
         self._meters: dict[str | None, UsageMeter] = {}
         self._levels: dict[str | None, Rows] = {}  # each meter's gauges, as of the last run
         self._view = cluster.view(0)
-        self._tidy_due = 0.0
+        self._review = QueueReview()
+        self._queue_gauges = ClusterQueueGauges(self._review)
+        self._analysed = False
+        self._failure: Problem | None = None
+        self._tidy_due = self._analysis_due = 0.0
         self._audit_due: float | None = None
 
     @property
     def problems(self) -> dict[str, Problem | None]:
         """By subject, what the status page should say now."""
-        return {'labels': self.label_tags.problem}
+        return {'labels': self.label_tags.problem, 'cohorts': self._queue_gauges.problem, 'reports': self._failure}
 
     def follow(self, namespace: str | None) -> None:
         """Begin to meter a store that the cluster has just taken over, from the time up to which it is current."""
@@ -69,12 +81,20 @@ class WorkloadReports:
     def collect(self, updates: Mapping[str | None, Updates], now: float) -> Report:
         """Work out this run's events and counts, from the updates of each store."""
         self._view, report = self._cluster.view(now), Report([], [])
+        self._failure = None
+        for taken in updates.values():
+            self._review.note(taken.changes)
+        rejudged = self._guarded(self._analyse) if self._options.metrics and self._meters else []
+        self._analysed = rejudged is not None
         for namespace, taken in updates.items():
-            meter = self._meters[namespace]
             for change in taken.changes:
-                meter.apply(change)
+                self._guarded(self._meters[namespace].apply, change)
             for transition in taken.transitions:
-                self._add_transition(transition, updates, report)
+                self._guarded(self._add_transition, transition, updates, report)
+        for workload in rejudged or ():
+            self._meters[None if None in self._meters else workload.namespace].enter([workload])
+        if self._failure and self._analysed:
+            self._guarded(self.audit)
         for namespace, meter in self._meters.items():
             store, since = self._cluster.stores[namespace], meter.accounted_until
             store.mark_current(store.latest_write)  # Writes arrive in order, so none from before it is on its way.
@@ -90,6 +110,8 @@ class WorkloadReports:
         if not (self._options.metrics and live):
             return []
         rows = [self._levels[namespace] for namespace in live]
+        if self._analysed and len(live) == len(self._meters):
+            rows += self._queue_gauges.rows(queues_are_current)
         return rows + [self._meters[namespace].oldest_waits.rows(now) for namespace in live]
 
     def namespaces_in_use(self) -> set[str]:
@@ -102,9 +124,32 @@ class WorkloadReports:
         return any(drifted)
 
     def _need_of(self, workload: Workload) -> Need | None:
+        return self._review.need_of(workload, self._view)
+
+    def _analyse(self) -> list[Workload]:
+        """Do this run's share of the analyses, and return the jobs that they judge differently now."""
         view = self._view
-        cause = stated_cause(workload, view.queues.cluster_queues.get(view.cluster_queue_of(workload) or ''))
-        return Need(cause, workload.amounts) if cause else None
+        if view.nodes and len(view.nodes.nodes) > MANY_NODES:
+            if view.now < self._analysis_due:
+                return []
+            self._analysis_due = view.now + MANY_NODES_SECONDS
+        # A shard speaks only for the ClusterQueues that its own namespaces use.
+        known = view.queues.cluster_queues if view.sees_all_workloads else view.queues.routes.values()
+        spoken_for = {*known, *view.cluster_queues_in_use()}
+        waits = WaitAnalysis(AdmissionModel(view))
+        reviewed = self._review.review(waits, spoken_for)
+        self._queue_gauges.update_quota(waits.model, reviewed.cluster_queues, spoken_for)
+        if self._options.topology:
+            self._queue_gauges.update_topology(waits.model)
+        return reviewed.rejudged
+
+    def _guarded(self, step: Callable[..., T], *arguments: Any) -> T | None:
+        """Run one step of a report. A bug that one job sets off must not lose what the run has to say about others."""
+        try:
+            return step(*arguments)
+        except Exception as error:
+            self._failure = as_problem(error)
+            return None
 
     def _add_transition(self, transition: Transition, updates: Mapping[str | None, Updates], report: Report) -> None:
         options, job_tags = self._options, self.label_tags.of(transition.workload)
