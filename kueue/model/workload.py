@@ -143,6 +143,7 @@ class Workload(NamedTuple):
 
     eviction: Eviction | None = None
     eviction_counts: tuple[tuple[str, int], ...] = ()  # so far, by reason. Kueue counts them from v0.12.
+    start_timeouts: int = 0  # how many of those came because its pods had never become ready
     finish: Finish | None = None
 
     parent_uid: str | None = None  # the Workload that this one is a concurrent-admission variant of

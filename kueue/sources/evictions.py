@@ -56,3 +56,8 @@ def decode_eviction_counts(stats: Json) -> tuple[tuple[str, int], ...]:
             reason = f'DeactivatedDueTo{cause}'
         counts[intern(reason)] = counts.get(reason, 0) + int32(entry['count'])
     return tuple(counts.items())
+
+
+def count_start_timeouts(stats: Json) -> int:
+    entries = stats.get('evictions') or ()
+    return sum([int32(entry['count']) for entry in entries if entry.get('underlyingCause') == 'WaitForStart'])

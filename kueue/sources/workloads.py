@@ -9,7 +9,7 @@ from typing import Any
 from ..kube.client import Client, Json, path_of
 from ..kube.discovery import kueue_version
 from ..model.workload import CheckState, Finish, LabelPairs, Outcome, Owner, Worker, Workload
-from .evictions import decode_eviction, decode_eviction_counts
+from .evictions import count_start_timeouts, decode_eviction, decode_eviction_counts
 from .fields import int32, kept, optional_seconds, unix_seconds
 from .messages import decode_wait
 from .pod_sets import decode_assignments, decode_pod_sets
@@ -143,6 +143,7 @@ def _add_attempt(
         fields['eviction'] = decode_eviction(conditions, true_since)
     if stats := status.get('schedulingStats'):
         fields['eviction_counts'] = decode_eviction_counts(stats)
+        fields['start_timeouts'] = count_start_timeouts(stats)
     if 'Finished' in true_since:
         fields['finish'] = _finish(conditions['Finished'], true_since['Finished'])
     if checks := status.get('admissionChecks'):

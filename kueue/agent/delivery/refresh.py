@@ -28,6 +28,7 @@ def refreshed(job: Job, listed: Workload) -> Job:
             recovering=listed.recovering,
             unhealthy_nodes=listed.unhealthy_nodes,
             checks=listed.checks,
+            start_timeouts=listed.start_timeouts,
             requeue_at=listed.requeue_at,
             nominated_clusters=listed.nominated_clusters,
             worker=stored.worker or listed.worker,
