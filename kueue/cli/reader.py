@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from http import HTTPStatus
 
+from ..analysis.quota.tree import cohort_forest
 from ..kube.client import Client, path_of
 from ..kube.discovery import kueue_version
 from ..kube.errors import ApiError
@@ -46,21 +47,21 @@ class ClusterReader:
         label_keys: tuple[str, ...] | None = (),
         *,
         more_namespaces: Collection[str] = (),
-        for_changed_queues: bool = False,
+        all_queue_objects: bool = False,
     ) -> None:
         """`label_keys` are the labels to keep of each Workload, or None for all.
 
-        `for_changed_queues` also reads the objects that no queue depends on today.
+        `all_queue_objects` also reads the objects that no queue depends on today.
         """
         self.client = client
         self.decode = partial(decode_workload, label_keys=label_keys)
         self.kueue_version = kueue_version(client)
         self._own_namespaces = sorted({*more_namespaces, *([namespace] if namespace else [])})
-        self._queue_reader = QueueReader(client, everything=for_changed_queues)
+        self._queue_reader = QueueReader(client, everything=all_queue_objects)
         self.queues = self.fetch_queues()
         self._knows_all_routes = QueueKind.LOCAL_QUEUES not in self.queues.unread
         if self._own_namespaces and not self._knows_all_routes:
-            self._queue_reader = QueueReader(client, self._own_namespaces, for_changed_queues)
+            self._queue_reader = QueueReader(client, self._own_namespaces, all_queue_objects)
             self.queues = self.fetch_queues()
         self.outage = find_outage(client)
         self.listings: dict[str | None, Listing[Workload]] = {}  # By namespace, or one under None for all of them.
@@ -106,8 +107,8 @@ class ClusterReader:
             for namespace in sorted(namespaces)[:_MOST_NAMESPACES]:
                 self._add(namespace)
         self.partial = None not in self.listings and not (self._knows_all_routes and namespaces <= self.listings.keys())
-        if self.partial and not self._own_namespaces:
-            self.read_all()
+        if self.partial and not self.listings:
+            self.read_all()  # With nothing to show, the refusal is the answer.
 
     def read_nodes(self, cluster_queues: Collection[str | None] | None = None) -> None:
         """Add nodes and pods, if one of these ClusterQueues has a topology-aware flavor. None stands for all."""
@@ -130,6 +131,11 @@ class ClusterReader:
             show_progress('')
         # Queues of different cohorts may share nodes, so every queue that places pods matters.
         self.read_users_of(_topology_aware_queues(self.queues))
+
+    def queues_with_waiting_jobs(self, among: Collection[str | None] | None = None) -> set[str]:
+        """Return the ClusterQueues in which a job that has been read waits for quota. None stands for all."""
+        waiting = {(w.namespace, w.local_queue) for w in self.workloads.values() if w.wait and not w.holds_quota}
+        return {name for key, name in self.queues.routes.items() if key in waiting and (among is None or name in among)}
 
     def fetch_queues(self) -> Queues:
         """Ask for the queues, without keeping them. Another thread may call this."""
@@ -194,7 +200,7 @@ class ClusterReader:
         except ApiError as error:
             if error.code != HTTPStatus.FORBIDDEN:
                 raise
-            raise Problem(error.cause, if_forbidden) from None
+            raise ApiError(error.cause, if_forbidden, error.code) from None
 
     def _read(self, namespace: str | None) -> None:
         if None in self.listings or namespace in self.listings:
@@ -216,17 +222,8 @@ def _progress(count: int, total: int) -> None:
 
 def _with_cohort_trees(queues: Queues, names: set[str]) -> set[str]:
     """Add every ClusterQueue that shares a cohort tree with one of these."""
-
-    def ancestors(cohort: str | None) -> set[str]:
-        found: set[str] = set()
-        while cohort and cohort not in found:  # The parents may form a cycle.
-            found.add(cohort)
-            cohort = queues.cohorts[cohort].parent if cohort in queues.cohorts else None
-        return found
-
-    above = {name: ancestors(queue.cohort) for name, queue in queues.cluster_queues.items()}
-    cohorts = {cohort for name in names for cohort in above.get(name, ())}
-    return names | {name for name, found in above.items() if not found.isdisjoint(cohorts)}
+    trees = {tree for name in names if (tree := cohort_forest(queues).tree_of(name))}
+    return names.union(*(tree.cluster_queues for tree in trees))
 
 
 def _topology_aware_queues(queues: Queues) -> set[str]:

@@ -52,6 +52,12 @@ def walk_tree(root: T, children_of: Callable[[T], Sequence[T]]) -> Iterator[tupl
             )
 
 
+def show_notes(page: Terminal, notes: Sequence[str]) -> None:
+    """Print the sentences that end an answer, after an empty line."""
+    for line in ['', *notes] if notes else ():
+        page.line(line)
+
+
 # What follows serves the reports that are still dictionaries, and goes when they do.
 
 
