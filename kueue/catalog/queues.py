@@ -1,4 +1,7 @@
-"""Kueue's own families, v0.11 to v0.20. Tags are those of the newest release."""
+"""The metrics that Kueue publishes about its queues and its scheduler, from v0.11 to v0.20.
+
+The tags are those of the newest release. Below, several tags are written as one string with spaces between them.
+"""
 
 from .metric import Metric
 
@@ -9,7 +12,10 @@ _OPT_IN = "Needs enableClusterQueueResources in Kueue's configuration."
 
 
 def _metric(name: str, type: str, description: str, tags: str = '', *, unit: str = '', family: str = '') -> Metric:
-    """The family is the name with underscores, unless given. What is not a time or a resource counts Workloads."""
+    """Declares a metric. The type `resource` is a gauge with one name for each kind of resource.
+
+    Unless they are given, the family is the name with underscores, and the unit follows from the type and the name.
+    """
     per_resource = type == 'resource'
     unit = unit or ('second' if type == 'histogram' else 'job' if name.endswith(('workloads', '_once')) else '')
     family = family or 'kueue_' + name.replace('.', '_')
@@ -17,6 +23,7 @@ def _metric(name: str, type: str, description: str, tags: str = '', *, unit: str
 
 
 def _tagged(tags: str, *metrics: Metric, prefix: str = '') -> tuple[Metric, ...]:
+    """Gives a group of metrics the tags that they share, and any common start of their names and families."""
     return tuple(
         metric._replace(
             name=f'{prefix}.{metric.name}' if prefix else metric.name,

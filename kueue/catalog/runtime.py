@@ -1,14 +1,15 @@
-"""What each replica says about its own process."""
+"""The metrics that each replica publishes about its own process: its build, its controllers and Go's runtime."""
 
 from .metric import Metric
 
 
 def _metric(name: str, type: str, unit: str, description: str, tags: str = '', family: str = '') -> Metric:
+    """Declares a metric. Spaces separate its tags. Unless it is given, the family is the name with underscores."""
     return Metric(name, type, unit, description, tags=tuple(tags.split()), family=family or name.replace('.', '_'))
 
 
 def _under(prefix: str, tags: str, *rows: tuple[str, ...]) -> list[Metric]:
-    """Rows of name, type, unit, description and any further tags."""
+    """Declares metrics with a common prefix and tags. A row is a name, type, unit, description and any more tags."""
     return [
         _metric(f'{prefix}.{name}', type, unit, description, ' '.join((tags, *more)))
         for name, type, unit, description, *more in rows

@@ -1,7 +1,7 @@
 """The ways in which a scrape fails, each with its remedy. No message quotes a header or an error page."""
 
+from enum import StrEnum
 from ssl import SSLError
-from typing import Literal
 
 from requests import exceptions
 from urllib3.exceptions import ReadTimeoutError
@@ -9,8 +9,7 @@ from urllib3.exceptions import ReadTimeoutError
 from ..problem import Problem
 from ..text import printable, shorten
 
-Link = Literal['connect', 'tls', 'token', 'page']
-
+_LONGEST_DETAIL = 200
 ENDPOINT_REMEDY = (
     'Point openmetrics_endpoint at /metrics on port 8443 of the Service kueue-controller-manager-metrics-service '
     'or of one of its pods.'
@@ -19,17 +18,30 @@ _USE_HTTPS = 'Every supported Kueue serves only HTTPS: start openmetrics_endpoin
 _READER = "Bind the ClusterRole kueue-metrics-reader to the Agent's service account."
 
 
+class Link(StrEnum):
+    """One step on the way to the metrics, under the name that `doctor` shows."""
+
+    CONNECT = 'connect'
+    TLS = 'tls'
+    TOKEN = 'token'
+    PAGE = 'page'
+
+
 class ScrapeProblem(Problem):
-    """`link` is the first step that failed on the way to the metrics."""
+    """A failed scrape. `link` is the first step that failed."""
 
     def __init__(self, link: Link, cause: str, remedy: str) -> None:
         super().__init__(cause, remedy)
         self.link = link
 
+    def without_traceback(self) -> 'ScrapeProblem':
+        """Returns a copy that is safe to keep: the frames of a traceback would keep the whole page in memory."""
+        return ScrapeProblem(self.link, self.cause, self.remedy)
+
 
 def timed_out(where: str) -> ScrapeProblem:
     return ScrapeProblem(
-        'connect',
+        Link.CONNECT,
         f'The request to {where} timed out',
         "Check that no NetworkPolicy keeps the Agent from Kueue's metrics port; Red Hat's operator installs one. "
         'For a very large page, raise timeout.',
@@ -38,42 +50,51 @@ def timed_out(where: str) -> ScrapeProblem:
 
 def cut_short(where: str) -> ScrapeProblem:
     return ScrapeProblem(
-        'page',
+        Link.PAGE,
         f'The page from {where} was cut short',
         "If this lasts, check whether Kueue's pod is restarting, and the limits of any proxy on the way.",
     )
 
 
 def not_kueue(where: str, what: str) -> ScrapeProblem:
-    return ScrapeProblem('page', f"{where} answered with {what}, not with Kueue's metrics", ENDPOINT_REMEDY)
+    return ScrapeProblem(Link.PAGE, f"{where} answered with {what}, not with Kueue's metrics", ENDPOINT_REMEDY)
 
 
-def malformed(where: str, error: Exception) -> ScrapeProblem:
+def too_large(where: str, limit: str) -> ScrapeProblem:
     return ScrapeProblem(
-        'page',
-        f'The page from {where} is not valid Prometheus text ({shorten(printable(repr(error)), 200)})',
+        Link.PAGE,
+        f'The page from {where} is larger than {limit}',
+        "Check that openmetrics_endpoint is Kueue's. If it is, narrow metrics.localQueueMetrics in its configuration.",
+    )
+
+
+def malformed(where: str, detail: str) -> ScrapeProblem:
+    return ScrapeProblem(
+        Link.PAGE,
+        f'The page from {where} is not valid Prometheus text ({printable(shorten(detail, _LONGEST_DETAIL))})',
         'Check that no proxy on the way rewrites it.',
     )
 
 
 def refused(where: str, code: int, body: bytes) -> ScrapeProblem:
+    """Explains an HTTP status other than 200, from the start of the reply's body."""
     cause = f'{where} answered {code}'
     if code == 401:
         remedy = f'Set bearer_token_auth: true, or check the token that is sent. {_READER}'
-        return ScrapeProblem('token', f'{cause}: it wants a token', remedy)
+        return ScrapeProblem(Link.TOKEN, f'{cause}: it wants a token', remedy)
     if code == 403:
-        return ScrapeProblem('token', f'{cause}: the token may not get /metrics', _READER)
+        return ScrapeProblem(Link.TOKEN, f'{cause}: the token may not get /metrics', _READER)
     if code == 500 and body.startswith((b'Authentication failed', b'Authorization for')):
         return ScrapeProblem(
-            'token',
+            Link.TOKEN,
             f'{cause}: Kueue is up, but the token is stale or wrong, or Kueue could not have it reviewed',
             "Send a current service account token of this cluster. If it is one, check Kueue's access to the "
             'API server.',
         )
     if code == 400 and b'HTTPS' in body:
-        return ScrapeProblem('tls', f'{cause}: plain HTTP was sent to an HTTPS port', _USE_HTTPS)
+        return ScrapeProblem(Link.TLS, f'{cause}: plain HTTP was sent to an HTTPS port', _USE_HTTPS)
     return ScrapeProblem(
-        'page', cause, "Check Kueue's log and any proxy on the way." if code >= 500 else ENDPOINT_REMEDY
+        Link.PAGE, cause, "Check Kueue's log and any proxy on the way." if code >= 500 else ENDPOINT_REMEDY
     )
 
 
@@ -83,9 +104,9 @@ def failed(where: str, error: Exception) -> ScrapeProblem:
     while earlier := chain[-1].__cause__ or chain[-1].__context__:
         chain.append(earlier)
     root = chain[-1]
-    detail = shorten(printable(getattr(root, 'strerror', None) or type(root).__name__), 200)
+    detail = shorten(printable(getattr(root, 'strerror', None) or type(root).__name__), _LONGEST_DETAIL)
 
-    if any(isinstance(link, exceptions.Timeout | ReadTimeoutError) for link in chain):
+    if any(isinstance(each, exceptions.Timeout | ReadTimeoutError) for each in chain):
         return timed_out(where)
     if isinstance(error, exceptions.SSLError | SSLError):
         return _tls_failed(where, root, detail)
@@ -93,31 +114,31 @@ def failed(where: str, error: Exception) -> ScrapeProblem:
         return cut_short(where)
     if isinstance(error, exceptions.ProxyError):
         remedy = "Set skip_proxy: true, or add Kueue to the Agent's no_proxy list."
-        return ScrapeProblem('connect', f'Cannot reach {where} through the proxy: {detail}', remedy)
+        return ScrapeProblem(Link.CONNECT, f'Cannot reach {where} through the proxy: {detail}', remedy)
     if isinstance(error, exceptions.ConnectionError):
         hung_up_on_http = where.startswith('http:') and isinstance(root, ConnectionResetError)
         remedy = _USE_HTTPS if hung_up_on_http else f"Check that Kueue's pod is ready. {ENDPOINT_REMEDY}"
-        return ScrapeProblem('connect', f'Cannot connect to {where}: {detail}', remedy)
+        return ScrapeProblem(Link.CONNECT, f'Cannot connect to {where}: {detail}', remedy)
     if isinstance(error, exceptions.MissingSchema | exceptions.InvalidSchema):
-        return ScrapeProblem('connect', 'openmetrics_endpoint is not an http or https URL', _USE_HTTPS)
+        return ScrapeProblem(Link.CONNECT, 'openmetrics_endpoint is not an http or https URL', _USE_HTTPS)
     if isinstance(error, exceptions.InvalidHeader):
         remedy = 'Check that the token and each of the headers is one line of text.'
-        return ScrapeProblem('token', f'A header for {where} is not valid', remedy)
+        return ScrapeProblem(Link.TOKEN, f'A header for {where} is not valid', remedy)
     if isinstance(error, OSError) and error.filename:
         remedy = 'Check that the file is mounted and that the Agent may read it.'
-        return ScrapeProblem('token', f'Cannot read the token in {error.filename}: {detail}', remedy)
-    return ScrapeProblem('connect', f'The request to {where} failed: {detail}', ENDPOINT_REMEDY)
+        return ScrapeProblem(Link.TOKEN, f'Cannot read the token in {error.filename}: {detail}', remedy)
+    return ScrapeProblem(Link.CONNECT, f'The request to {where} failed: {detail}', ENDPOINT_REMEDY)
 
 
 def _tls_failed(where: str, root: BaseException, detail: str) -> ScrapeProblem:
     # urllib3 matches host names itself when tls_use_host_header is on, and raises a class of its own.
     if type(root).__name__ in ('SSLCertVerificationError', 'CertificateError'):
         return ScrapeProblem(
-            'tls',
+            Link.TLS,
             f'The certificate of {where} cannot be verified: {getattr(root, "verify_message", "wrong host name")}',
             'By default Kueue makes a certificate that no CA can verify. Either give it one from cert-manager and set '
             "tls_ca_cert (for a pod's IP, also tls_use_host_header and a Host header with the Service's name), or "
             'opt out with tls_verify: false, which sends the token to an unverified peer.',
         )
     remedy = 'If that port speaks plain HTTP, start openmetrics_endpoint with http://. Else check the tls_ options.'
-    return ScrapeProblem('tls', f'TLS with {where} failed: {detail}', remedy)
+    return ScrapeProblem(Link.TLS, f'TLS with {where} failed: {detail}', remedy)

@@ -1,8 +1,7 @@
-"""Downloads the page, within a time and a size."""
+"""Downloads the metrics page, within limits of time and size."""
 
 import threading
 from collections.abc import Mapping
-from concurrent.futures import Future
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
@@ -13,19 +12,32 @@ from . import errors
 from .errors import ScrapeProblem
 
 MAX_BYTES = 512 << 20
+MAX_LINES = 5_000_000  # A page of short lines would fit MAX_BYTES, and still take many times that to read.
 SERVICE_ACCOUNT_TOKEN = '/var/run/secrets/kubernetes.io/serviceaccount/token'
+
+_CHUNK_BYTES = 1 << 18
+_ERROR_BODY_BYTES = 512
 
 
 class Reply(NamedTuple):
+    """A whole reply with status 200, decompressed."""
+
     body: bytes
     content_type: str
 
 
 class Fetcher:
+    """Downloads from one endpoint, through the base class's HTTP wrapper.
+
+    Socket timeouts apply to each read, so they never end a reply that arrives a byte at a time. Each download therefore
+    runs on a thread of its own, which the check's thread can give up on. At most one is under way.
+    """
+
     def __init__(self, http: Any, options: Mapping[str, Any]) -> None:
         self._http, self._url = http, options['openmetrics_endpoint']
         url = urlsplit(self._url)
-        self.where = url._replace(netloc=url.netloc.rpartition('@')[2], query='').geturl()  # without credentials
+        # Messages name the endpoint by this form of it, which has no credentials.
+        self.where = url._replace(netloc=url.netloc.rpartition('@')[2], query='').geturl()
         sends_token = options.get('bearer_token_auth') and 'auth_token' not in options
         self._token_path = options.get('bearer_token_path', SERVICE_ACCOUNT_TOKEN) if sends_token else None
         self._worker: threading.Thread | None = None
@@ -35,38 +47,41 @@ class Fetcher:
 
     @property
     def time_limit(self) -> float:
+        """The seconds that a scrape may take: the connect timeout plus the read timeout."""
         return float(sum(self._http.options['timeout']))
 
     def fetch(self, seconds: float) -> Reply:
-        """Socket timeouts apply to each read, so only another thread can give up on a server that drips."""
+        """Returns the page within this time, or raises a ScrapeProblem."""
         if self._worker and self._worker.is_alive():
             raise errors.timed_out(self.where)
-        result: Future[Reply] = Future()
+        outcome: list[Reply | ScrapeProblem] = []
         self._abandoned = False
-        self._worker = threading.Thread(target=self._work, args=(result,), name='kueue-scrape', daemon=True)
+        self._worker = threading.Thread(target=self._work, args=(outcome,), name='kueue-scrape', daemon=True)
         self._worker.start()
         self._worker.join(seconds)
-        if not result.done():
+        if not outcome:
             self.hang_up()
             raise errors.timed_out(self.where)
-        return result.result()
+        if isinstance(outcome[0], ScrapeProblem):
+            raise outcome[0].without_traceback()
+        return outcome[0]
 
     def hang_up(self) -> None:
         """Ends any download, and makes the next one use a new connection. Any thread may call it."""
         self._abandoned = True
         if reading := self._reading:
-            with suppress(OSError, RuntimeError, ValueError):  # it has just ended by itself
+            with suppress(OSError, RuntimeError, ValueError):  # The download may have just ended by itself.
                 reading.shutdown()
         elif self._connection:
             self._connection.close()
 
-    def _work(self, result: Future[Reply]) -> None:
+    def _work(self, outcome: list[Reply | ScrapeProblem]) -> None:
         try:
-            result.set_result(self._download())
+            outcome.append(self._download())
         except ScrapeProblem as problem:
-            result.set_exception(problem)
-        except Exception as error:  # not chained: it may quote a header
-            result.set_exception(errors.failed(self.where, error))
+            outcome.append(problem.without_traceback())
+        except Exception as error:  # It is not chained to the problem, because its text may quote a header.
+            outcome.append(errors.failed(self.where, error))
         finally:
             self._reading = None
             if self._abandoned:
@@ -81,17 +96,21 @@ class Fetcher:
             response = self._get(renewed)
         with response:
             if response.status_code != 200:
-                raise errors.refused(self.where, response.status_code, next(response.iter_content(512), b''))
-            body = BytesIO()
-            for chunk in response.iter_content(1 << 18):
+                start = next(response.iter_content(_ERROR_BODY_BYTES), b'')
+                raise errors.refused(self.where, response.status_code, start)
+            return Reply(self._read_body(response), response.headers.get('Content-Type', ''))
+
+    def _read_body(self, response: Any) -> bytes:
+        lines = 0
+        with BytesIO() as body:  # Closing it frees a partial page at once, whatever still refers to this frame.
+            for chunk in response.iter_content(_CHUNK_BYTES):
                 body.write(chunk)
+                lines += chunk.count(b'\n')
                 if body.tell() > MAX_BYTES:
-                    raise ScrapeProblem(
-                        'page',
-                        f'The page from {self.where} is larger than {MAX_BYTES >> 20} MiB',
-                        "Narrow metrics.localQueueMetrics in Kueue's configuration.",
-                    )
-            return Reply(body.getvalue(), response.headers.get('Content-Type', ''))
+                    raise errors.too_large(self.where, f'{MAX_BYTES >> 20} MiB')
+                if lines > MAX_LINES:
+                    raise errors.too_large(self.where, f'{MAX_LINES:,} lines')
+            return body.getvalue()
 
     def _get(self, headers: dict[str, str]) -> Any:
         # Any extra_headers, even empty, would keep a renewed auth_token out of the base class's retry.

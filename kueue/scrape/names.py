@@ -1,4 +1,4 @@
-"""Which transformer a family gets, and so which names: the user's choice, the catalog's, or a derived one."""
+"""Chooses each family's transformer, and so its name in Datadog: the user's choice, the catalog's, or a derived one."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -11,48 +11,57 @@ from ..catalog import SCRAPED
 from ..resources import Suffixes
 from .page import QUEUE_PREFIXES
 
+# The base class's term for a function that submits a family. It takes the family and its tagged samples.
 Transformer = Callable[[Metric, Iterable[Any], dict[str, Any]], None]
 
-# These send each sample at most once, with its value or the difference of two buckets.
-_REPLAYABLE = ('native', 'native_dynamic', 'gauge', 'counter', 'histogram', 'summary')
+_CATALOG = {
+    metric.family: {
+        'name': metric.name,
+        'type': metric.type if metric.type == 'time_elapsed' else 'native',
+        'per_resource': metric.per_resource,
+    }
+    for metric in SCRAPED
+}
 
 
 def derived_name(family: str) -> str:
-    """For a family that is newer than the catalog, in the style of the others."""
+    """Names a family that is newer than the catalog, in the style of the others."""
     name = re.sub(
         r'^(local_queue|cluster_queue|cohort_subtree|cohort|multikueue)_', r'\1.', family.removeprefix('kueue_')
     )
     return re.sub(r'_(seconds|bytes)$', r'.\1', name)
 
 
-def _catalog_map() -> dict[str, dict[str, Any]]:
-    return {
-        metric.family: {
-            'name': metric.name,
-            'type': metric.type if metric.type == 'time_elapsed' else 'native',
-            'per_resource': metric.per_resource,
-        }
-        for metric in SCRAPED
-    }
-
-
 class Transformers(MetricTransformer):
+    """The base class's transformers, with Kueue's built-in names. Each is compiled when its family first appears.
+
+    The first of these wins: a name that the user gave, the catalog, a pattern that the user gave, a derived name.
+    """
+
     def __init__(self, check: Any, options: Mapping[str, Any]) -> None:
         self._suffix = Suffixes(options.get('resource_name_map'))
-        self._derives = 'metrics' not in options  # as in any OpenMetrics check, that option replaces the built-in map
-        super().__init__(check, {'metrics': [_catalog_map()], **options})
+        self._uses_built_in_names = 'metrics' not in options  # As in any OpenMetrics check, that option replaces them.
+        super().__init__(check, options)
 
     def get(self, metric: Metric) -> Transformer | None:
-        transformer: Transformer | None = super().get(metric)
+        """Returns None for a family that is not collected."""
         name = metric.name
-        if transformer or not self._derives or name in self.transformer_data or not name.startswith(QUEUE_PREFIXES):
-            return transformer
-        entry = {'name': derived_name(name), 'type': 'native', 'per_resource': True}
-        self.transformer_data[name] = self.compile_transformer(entry)
-        return self.get(metric)
+        if not name.isprintable():
+            return None
+        may_add = self._uses_built_in_names and name not in self.transformer_data
+        if may_add and name in _CATALOG:
+            self.transformer_data[name] = self.compile_transformer(_CATALOG[name])
+        elif may_add and name.startswith(QUEUE_PREFIXES) and not self._matches_users_pattern(name):
+            entry = {'name': derived_name(name), 'type': 'native', 'per_resource': True}
+            self.transformer_data[name] = self.compile_transformer(entry)
+        transformer: Transformer | None = super().get(metric)
+        return transformer
 
-    def is_replayable(self, metric: Metric) -> bool:
-        return self.transformer_data.get(metric.name, (None,))[0] in _REPLAYABLE
+    def sends_plain_values(self, metric: Metric) -> bool:
+        """Whether the family's transformer sends each sample at most once, as it is or less the bucket below it."""
+        if self.get(metric) is None or metric.name not in self.transformer_data:
+            return False
+        return self.transformer_data[metric.name][0] in ('native', 'native_dynamic', 'gauge', 'counter', metric.type)
 
     def compile_transformer(self, config: dict[str, Any]) -> tuple[str | None, Transformer]:
         kind = config.get('type')
@@ -62,7 +71,12 @@ class Transformers(MetricTransformer):
         )
         return kind, self._by_resource(config['name'], transformer) if config.get('per_resource') else transformer
 
+    def _matches_users_pattern(self, family: str) -> bool:
+        return any(pattern.search(family) for pattern, _ in self.metric_patterns)
+
     def _by_resource(self, name: str, otherwise: Transformer) -> Transformer:
+        """Returns a transformer that ends a gauge's name with the suffix of its resource, such as `.gpu`."""
+
         def transform(metric: Metric, sample_data: Iterable[Any], runtime_data: dict[str, Any]) -> None:
             if metric.type != 'gauge':
                 return otherwise(metric, sample_data, runtime_data)

@@ -1,4 +1,4 @@
-"""The scraper's defaults, under the user's options."""
+"""The scraper's options: the user's own, with Kueue's defaults for the rest."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,17 +16,20 @@ RENAMES = {
 
 
 def with_defaults(config: Mapping[str, Any], model: object) -> dict[str, Any]:
-    """`model` is the validated instance, which knows the options that are booleans."""
+    """Returns the options for the base class.
+
+    `model` is the validated instance. It turns a quoted "false" into False, which the base class would take for true.
+    """
     # A connection that is kept saves the handshake, and behind the Service it stays with the leader.
     options: dict[str, Any] = {'persist_connections': config['openmetrics_endpoint'].startswith('https')}
     for name, value in config.items():
         validated = getattr(model, name, None)
         if value is not None:
             options[name] = validated if isinstance(value, str) and isinstance(validated, bool) else value
-    options['target_info'] = is_affirmative(options.get('target_info', False))  # not in the model
+    options['target_info'] = is_affirmative(options.get('target_info', False))  # The model lacks this option.
     options['rename_labels'] = RENAMES | options.get('rename_labels', {})
     if any(
         is_affirmative(options.get(f'{name}_as_distributions')) for name in ('histogram_buckets', 'collect_histograms')
     ):
-        options['collect_counters_with_distributions'] = True  # else .sum and .count are lost
+        options['collect_counters_with_distributions'] = True  # Without this, .sum and .count are lost.
     return options

@@ -1,106 +1,169 @@
-"""One scrape: get the right replica's page, choose what counts on it, submit that, and report the health."""
+"""One scrape: gets the right replica's page, submits what counts on it, and reports the health."""
 
 import re
 import time
-from collections.abc import Mapping
-from functools import partial
-from typing import Any
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 from datadog_checks.base.agent import datadog_agent
 from datadog_checks.base.constants import ServiceCheck
 from prometheus_client import Metric
 
 from . import errors
-from .errors import ScrapeProblem
+from .ca_file import CaFile
+from .cache.page_cache import PageCaches
+from .cardinality import SeriesCount, count_series
+from .corrections import LimitIsSet
+from .errors import Link, ScrapeProblem
 from .fetch import Fetcher
 from .options import with_defaults
-from .page import LOCAL_QUEUE_PREFIX, Family, Page, PageFacts, is_about_queues
-from .pipeline import Pipeline
-from .replay import Replay
-from .trust import CaFile
+from .page import START_FAMILY, MetricsPage, PageFacts
+from .pipeline import FamilyLines, PageContext, Pipeline
+from .recorder import Recorder, Submission
+from .replicas import Replicas, address_of
+from .selection import Selection
 
 # With two replicas, all of these reach the follower once in 256 searches.
 CONNECTIONS_TO_FIND_LEADER = 8
 
-# Near the top of every page that Kueue itself serves, as the start of the process is near the end.
+# This family is near the top of every page that Kueue itself serves, and START_FAMILY is near the end.
 _EARLY_FAMILY = 'controller_runtime_active_workers'
 
-_PASSWORD = re.compile(r'^(endpoint:\w+://)[^/?#]*@')  # the base class tags with the URL as it is
+_PASSWORD = re.compile(r'^(endpoint:\w+://)[^/?#]*@')  # The base class puts the URL in a tag as it is.
+
+
+class _LastSuccess(NamedTuple):
+    facts: PageFacts
+    tags: tuple[str, ...]
 
 
 class KueueScraper(Pipeline):
-    static_tags: Any  # both are tuples, which the base class starts as lists
+    """The scraper of one instance. Only `close` may be called from another thread.
+
+    After each scrape, `page` has the facts of the page that was submitted, or None if there was none.
+    """
+
+    static_tags: Any  # The base class starts these two as lists, and then makes them tuples.
     tags: Any
 
-    def __init__(self, check: Any, config: Mapping[str, Any], *, behind_service: bool) -> None:
-        options = with_defaults(config, check.config)
-        super().__init__(check, options)
+    def __init__(
+        self,
+        check: Any,
+        config: Mapping[str, Any],
+        *,
+        limit_is_set: LimitIsSet = lambda *_: None,
+        behind_service: bool = False,
+    ) -> None:
+        self._options = options = with_defaults(config, check.config)
+        super().__init__(check, options, limit_is_set)
         self.static_tags = self.tags = tuple(_PASSWORD.sub(r'\1', tag) for tag in self.static_tags)
-        self.behind_service = behind_service
         self.page: PageFacts | None = None
-        self._followers = options.get('collect_follower_metrics', False)
-        self._local_queues = options.get('collect_local_queue_metrics', True)
         self._fetcher, self._ca_file = Fetcher(self.http, options), CaFile(self.http)
-        self._replays: dict[bool, Replay] = {}  # for the leader's page, and for a follower's
-        self._last: tuple[PageFacts, tuple[str, ...]] | None = None  # the last good page, and the tags that it got
-        self._first_process = ''
+        self._replicas = Replicas(address_of(check.config))
+        self._selection = Selection(
+            followers=options.get('collect_follower_metrics', False),
+            local_queues=options.get('collect_local_queue_metrics', True),
+            buckets=self.metric_transformer.collect_histogram_buckets,
+            prefix=self.raw_metric_prefix,
+        )
+        self._caches = PageCaches(self, options, self._selection)
+        self._last: _LastSuccess | None = None
         self._closed = False
 
+    @property
+    def behind_service(self) -> bool:
+        """Whether any replica may answer. For a bare IP address this turns true once the pages show two processes."""
+        return self._replicas.behind_service
+
     def scrape(self) -> None:
-        """Raises a ScrapeProblem. `page` then is None."""
-        follows_success, self.page = self.page is not None, None
-        try:
-            page = self._fetch()
-            self._submit_page(page, self._counts_new_series(page.facts, follows_success))
-        except ScrapeProblem as problem:
-            self.submit_health_check(ServiceCheck.CRITICAL, message=str(problem))
-            if not (self.ignore_connection_errors and problem.link in ('connect', 'tls')):
-                raise
-            self.check.log.warning('%s', problem)
+        """Raises a ScrapeProblem if it fails. After `close` it reports nothing, since the failure is not Kueue's."""
+        problem = self._try_scrape()
+        if self._closed:
             return
-        self.page, self._last = page.facts, (page.facts, tuple(self.tags))
-        self.submit_health_check(ServiceCheck.OK)
-        if page.facts.version and self.check.is_metadata_collection_enabled():
-            self.check.set_metadata('version', page.facts.version)
+        if problem is None:
+            self.submit_health_check(ServiceCheck.OK)
+            return
+        self.submit_health_check(ServiceCheck.CRITICAL, message=str(problem))
+        if not (self.ignore_connection_errors and problem.link in (Link.CONNECT, Link.TLS)):
+            raise problem
+        self.check.log.warning('%s', problem)
 
     def fetch_facts(self) -> PageFacts:
-        """Submits nothing. Raises a ScrapeProblem."""
+        """Reads a page and submits nothing. Raises a ScrapeProblem if it fails."""
         return self._fetch().facts
+
+    def count_series(self) -> SeriesCount:
+        """Counts the series that a scrape would make now, and submits nothing. Raises a ScrapeProblem if it fails."""
+        metrics: Counter[str] = Counter()
+        distributions: Counter[str] = Counter()
+        seen: set[int] = set()
+
+        def record(submission: Submission) -> None:
+            name = f'{self.namespace}.{submission.name}'
+            series = hash((name, frozenset(submission.tags)))  # The series themselves would take far more memory.
+            if series not in seen and (submission.distribution or self.check.should_send_metric(name)):
+                seen.add(series)
+                (distributions if submission.distribution else metrics)[name] += 1
+
+        page = self._fetch()
+        pipeline = Pipeline(Recorder(self.check, record), self._options, self.limit_is_set)
+        pipeline.begin_page(PageContext(page.facts.version, page.openmetrics, page.facts.leader), flush=False)
+        pipeline.submit(self._selected(page))
+        return count_series(metrics, distributions)
 
     def collects(self, gauge: str) -> bool:
         """Whether the user's filters let this family through."""
-        pattern = self.exclude_metrics_pattern
-        excluded = gauge in self.exclude_metrics or (pattern and pattern.search(gauge))
-        return not excluded and self.metric_transformer.get(Metric(gauge, '', 'gauge')) is not None
+        return self.is_collected(Metric(gauge, '', 'gauge'))
 
     def close(self) -> None:
         """Drops the connection, also in the middle of a scrape on another thread."""
         self._closed = True
         self._fetcher.hang_up()
 
-    def _fetch(self) -> Page:
+    def _try_scrape(self) -> ScrapeProblem | None:
+        """Returns the problem in place of raising it, so that nothing that the caller keeps refers to the page."""
+        follows_success, self.page = self.page is not None, None
+        if self._closed:
+            return None
+        try:
+            page = self._fetch()
+            self._submit_page(page, self._counts_new_series(page.facts, follows_success))
+        except ScrapeProblem as problem:
+            return problem.without_traceback()
+        self.page, self._last = page.facts, _LastSuccess(page.facts, tuple(self.tags))
+        if page.facts.version and self.check.is_metadata_collection_enabled():
+            self.check.set_metadata('version', page.facts.version)
+        return None
+
+    def _fetch(self) -> MetricsPage:
+        """Tries new connections for as long as they could reach the leader, or show that there is a Service."""
         self._ca_file.refresh()
         deadline = time.monotonic() + self._fetcher.time_limit
-        page = self._fetch_once(deadline)
-        for _ in range(CONNECTIONS_TO_FIND_LEADER - 1 if self.behind_service else 0):
-            if page.facts.leader or self._closed or time.monotonic() >= deadline:
-                break
+        in_doubt, connections = False, 0
+        while True:
             page = self._fetch_once(deadline)
-        return page
+            connections += 1
+            in_doubt |= self._replicas.note(page.facts)
+            wants_another = not page.facts.leader if self.behind_service else in_doubt
+            may_try = connections < CONNECTIONS_TO_FIND_LEADER and time.monotonic() < deadline and not self._closed
+            if self._closed or (wants_another and may_try) or not self._replicas.keeps_connection(page.facts):
+                self._fetcher.hang_up()
+            if not (wants_another and may_try):
+                return page
+            del page  # Only one page is in memory at a time.
 
-    def _fetch_once(self, deadline: float) -> Page:
+    def _fetch_once(self, deadline: float) -> MetricsPage:
         where = self._fetcher.where
         try:
-            page = Page(self._fetcher.fetch(deadline - time.monotonic()), where, self.raw_metric_prefix)
+            page = MetricsPage(self._fetcher.fetch(deadline - time.monotonic()), where, self.raw_metric_prefix)
             # Cut at the end of a line, a follower's page would pass for a sole replica's.
-            if page.facts.started is None and self._last and self._last[0].started and page.has(_EARLY_FAMILY):
+            if self._last and self._last.facts.started and page.has(_EARLY_FAMILY) and not page.has(START_FAMILY):
                 raise errors.cut_short(where)
         except ScrapeProblem as problem:
             self._fetcher.hang_up()
-            self._ca_file.blame(problem)
+            self._ca_file.raise_if_at_fault(problem)
             raise
-        if self._closed or (self.behind_service and not page.facts.leader):
-            self._fetcher.hang_up()
         return page
 
     def _counts_new_series(self, facts: PageFacts, follows_success: bool) -> bool:
@@ -108,59 +171,21 @@ class KueueScraper(Pipeline):
         if self._last is None:
             agent_started = datadog_agent.get_process_start_time() if self.use_process_start_time else None
             return agent_started is not None and (facts.started or 0) > agent_started
-        last, tags = self._last
+        last = self._last.facts
         other_process = self.behind_service and (facts.started, facts.leader) != (last.started, last.leader)
-        return follows_success and tags == tuple(self.tags) and not other_process
+        return follows_success and self._last.tags == tuple(self.tags) and not other_process
 
-    def _submit_page(self, page: Page, flush: bool) -> None:
+    def _submit_page(self, page: MetricsPage, flush: bool) -> None:
         facts = page.facts
-        self.version, self.openmetrics = facts.version, page.openmetrics
-        self.flush_first_value = flush
-        self.leader, self.process_tags = facts.leader, self._process_tags(facts)
-        self.lookups.refresh()
-        if self.lookups.changed:
-            for replay in self._replays.values():
-                replay.forget(self.lookups.changed)
-        if facts.leader or not self.behind_service:  # behind the Service, the leader's page will be back
-            self._replays.pop(not facts.leader, None)
-
-        families = [family for family in page.families if self._wants(family, facts)]
-        try:
-            if self._parses_everything(page):
-                self.submit((b''.join((family.header, *self._lines_of(page, family))) for family in families), flush)
-            else:
-                replay = self._replays.setdefault(facts.leader, Replay(self))
-                replay.submit(families, partial(self._lines_of, page), flush)
-        except (ValueError, LookupError, OverflowError) as error:
-            raise errors.malformed(self._fetcher.where, error) from None
-        finally:
-            self.release()
+        self.begin_page(
+            PageContext(facts.version, page.openmetrics, facts.leader, self._replicas.process_tags(facts)), flush
+        )
+        if not self._caches.submit(page, leader_may_return=self.behind_service):
+            self.submit(self._selected(page))
         if self.enable_telemetry:
             self.check.gauge('telemetry.payload.size', page.size, tags=self.tags)
+        if self.bad_text:
+            raise errors.malformed(self._fetcher.where, self.bad_text)
 
-    def _parses_everything(self, page: Page) -> bool:
-        """These count or join samples, or let the parser validate them together."""
-        return bool(
-            self.check.metric_limiter or self.enable_telemetry or self.label_aggregator.configured or page.openmetrics
-        )
-
-    def _wants(self, family: Family, facts: PageFacts) -> bool:
-        if not is_about_queues(family.name):
-            return True
-        return (facts.leader or self._followers) and (
-            self._local_queues or not family.name.startswith(LOCAL_QUEUE_PREFIX)
-        )
-
-    def _lines_of(self, page: Page, family: Family) -> list[bytes]:
-        lines = page.lines(family) if self._followers or not is_about_queues(family.name) else page.leader_lines(family)
-        if family.type == 'histogram' and not (self.metric_transformer.collect_histogram_buckets or page.openmetrics):
-            bucket = tuple(f'{prefix}{family.name}_bucket{{'.encode() for prefix in (self.raw_metric_prefix, ''))
-            return [line for line in lines if not line.startswith(bucket)]
-        return lines
-
-    def _process_tags(self, facts: PageFacts) -> tuple[str, ...]:
-        """Behind one address, the Agent would take the gap between two processes' counters for growth. So each
-        process after the first gets series of its own."""
-        process = f'{facts.started:.2f}' if facts.started else 'leader' if facts.leader else 'follower'
-        self._first_process = self._first_process or process
-        return (f'kueue_process:{process}',) if self.behind_service and process != self._first_process else ()
+    def _selected(self, page: MetricsPage) -> Iterator[FamilyLines]:
+        return ((family, self._selection.lines(page, family)) for family in self._selection.families(page))

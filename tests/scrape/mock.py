@@ -10,6 +10,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from datadog_checks.base.stubs import aggregator
 from datadog_checks.kueue import KueueCheck
 
+# A limit, however high, makes the check hand every sample to the base class on every run.
+PLAIN_PATH = {'max_returned_metrics': 10**9}
+
+_CHECK_NUMBERS = itertools.count()
+
 
 class Handler(BaseHTTPRequestHandler):
     protocol_version = 'HTTP/1.1'
@@ -56,7 +61,7 @@ class Endpoint(ThreadingHTTPServer):
         self.answer = lambda request: request.reply(pages[request.turn % len(pages)], **headers)
 
     def handle_error(self, request, client_address):
-        pass  # a client that hangs up
+        pass  # Clients hang up on purpose.
 
     def stop(self):
         self.stopped.set()
@@ -72,7 +77,7 @@ class Agent:
         instance = {'openmetrics_endpoint': endpoint.url, 'collect_workload_events': False, 'skip_proxy': True}
         instance |= {'tag_by_endpoint': False, 'empty_default_hostname': behind_service, **options}
         self.check = KueueCheck('kueue', {}, [instance])
-        self.check.check_id = f'kueue:{id(self)}:test'  # the middle part gives it a persistent cache of its own
+        self.check.check_id = f'kueue:{next(_CHECK_NUMBERS)}:test'  # The number gives it a cache of its own.
         self.check.run_check_initializations()
         [self.scraper] = self.check.scrapers.values()
         self.counted, self._baselines, self.report = Counter(), {}, ''

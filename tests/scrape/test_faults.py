@@ -1,8 +1,10 @@
 """Each failure is red, and names its cause and its remedy."""
 
+import gc
 import gzip
 import logging
 import threading
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,7 @@ from datadog_checks.kueue.scrape import fetch
 from datadog_checks.kueue.scrape.errors import ScrapeProblem
 
 from ..servers.process import free_port
-from .mock import Agent, health, values
+from .mock import PLAIN_PATH, Agent, health, values
 from .pages import RELEASES, captured, family, pending, process
 
 PAGE = pending(4) + process(leader=True)
@@ -289,3 +291,71 @@ def test_http_options_reach_the_request(endpoint):
     Agent(endpoint, username='me', password='pw', extra_headers={'X-Site': 'a'}).scrape(PAGE)
     [headers] = endpoint.requests
     assert (headers['Authorization'], headers['X-Site']) == ('Basic bWU6cHc=', 'a')
+
+
+def test_a_cancelled_run_reports_nothing(endpoint, agent):
+    def cancel_and_break_off(request):
+        agent.check.cancel()
+        request.reply(PAGE, Content_Length=99999, Connection='close')
+
+    endpoint.answer = cancel_and_break_off
+    assert agent.run() is None
+    assert health() == []
+
+
+BULK = 8 << 20
+
+
+@pytest.mark.parametrize(
+    ('body', 'headers'),
+    [
+        (PAGE + 'x' * 3 * BULK, {}),
+        (PAGE + 'x' * BULK, {}),
+        (PAGE + 'x' * BULK, {'Content_Length': 2 * BULK, 'Connection': 'close'}),
+        ('x' * BULK + '\n', {}),
+        (PAGE + family('kueue_x', 'gauge', '{a="' + 'x' * BULK + '"} 1'), {}),
+    ],
+    ids=['too large', 'no last newline', 'connection lost', 'not metrics', 'malformed'],
+)
+def test_a_refused_page_is_let_go_without_the_garbage_collector(endpoint, agent, monkeypatch, body, headers):
+    monkeypatch.setattr(fetch, 'MAX_BYTES', 2 * BULK)
+    endpoint.serve(body.encode(), **headers)
+    gc.disable()
+    tracemalloc.start()
+    try:
+        with pytest.raises(ScrapeProblem) as kept:
+            agent.scraper.scrape()
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert kept.value.link == 'page'
+    assert held < BULK / 4
+
+
+@pytest.mark.parametrize(
+    ('filler', 'words'),
+    [
+        ('\n' * (fetch.MAX_LINES + 1), '5,000,000 lines'),
+        ('#\n' * 40_000, '64 KiB of comments'),
+        ('# TYPE a gauge\na 1\n' * 10_001, '10,000 metric families'),
+        (family('kueue_x', 'gauge', '{' + 'a="1",' * 20_000 + '} 1'), 'longer than 64 KiB'),
+    ],
+    ids=['blank lines', 'comments', 'families', 'labels'],
+)
+def test_a_page_past_a_limit_is_refused(endpoint, agent, filler, words):
+    endpoint.serve(PAGE + filler)
+    assert_fails(agent, 'page', words)
+
+
+def test_blank_lines_within_the_limit_are_passed_over(agent):
+    agent.scrape('\n' * 1000 + pending(4).replace('gauge\n', 'gauge\n\n \n') + '\n' * 1000 + process(leader=True))
+    assert values('pending_workloads') == [4]
+
+
+@pytest.mark.parametrize('path', [{}, PLAIN_PATH], ids=['fast', 'plain'])
+@pytest.mark.parametrize('sample', ['_sum many', '_bucket{le="soon"} 1', '_sum'])
+def test_a_bad_family_is_named_and_stops_no_other(endpoint, path, sample):
+    endpoint.serve(family('kueue_odd_seconds', 'histogram', sample) + PAGE)
+    assert_fails(Agent(endpoint, **path), 'page', 'not valid Prometheus text', 'kueue_odd_seconds')
+    assert set(values('pending_workloads')) == {4}

@@ -14,7 +14,9 @@ ADMITTED, CPU = 'kueue.admitted.workloads.count', 'kueue.process.cpu.seconds.cou
 @pytest.mark.parametrize('role', ['', FOLLOWER])
 def test_a_follower_gives_only_its_process(agent, role):
     agent.scrape(build('v0.19.2') + pending(4, role) + process(leader=False))
-    assert (values('pending_workloads'), values('build_info'), values('process.cpu.seconds.count')) == ([], [1], [1])
+    assert values('pending_workloads') == []
+    assert values('build_info') == [1]
+    assert values('process.cpu.seconds.count') == [1]
 
 
 @pytest.mark.parametrize(('option', 'expected'), [(True, [4]), ('true', [4]), ('false', [])])
@@ -61,9 +63,12 @@ def test_facts_of_real_pages_are_fetched_without_a_submission(endpoint, agent, a
     assert not agent.scraper.fetch_facts().leader
     endpoint.serve(captured(release, 0)[-1])
     facts = agent.scraper.fetch_facts()
-    assert (facts.leader, facts.has_queues, facts.has_resource_metrics) == (True, True, True)
-    assert facts.version == ('' if release == 'v0.11.9' else release)
-    assert (aggregator.metric_names, health()) == ([], [])
+    assert facts.leader
+    assert facts.has_queues
+    assert facts.has_resource_metrics
+    assert facts.version == (None if release == 'v0.11.9' else release)
+    assert aggregator.metric_names == []
+    assert health() == []
 
 
 def test_the_first_increment_counts_but_not_what_came_before_the_agent(agent):
@@ -107,7 +112,8 @@ def test_over_https_the_connection_to_the_leader_is_kept(tls_endpoint):
     for _ in range(3):
         agent.scrape(process(leader=False), pending(4) + process(leader=True, started=5))
         assert values('pending_workloads') == [4]
-    assert (tls_endpoint.connections, len(tls_endpoint.requests)) == (2, 4)
+    assert tls_endpoint.connections == 2
+    assert len(tls_endpoint.requests) == 4
 
 
 def test_the_search_for_a_leader_ends(endpoint):
@@ -126,3 +132,62 @@ def test_behind_the_service_no_lifetime_total_is_taken_for_growth(endpoint, othe
     assert agent.counted == {ADMITTED: 2, CPU: 2}
     assert 'kueue_process:2.00' in tags('admitted.workloads.count')
     assert tags('pending_workloads') == {'kueue_cluster_queue:a'}
+
+
+LEADERS_PAGE = admitted(5000) + pending(4) + process(leader=True, started=1000, cpu=9000)
+
+
+@pytest.mark.parametrize('follower_started', [999, 1000, 1001, 500, 1500])
+def test_a_bare_address_where_a_follower_answers_first_is_found_to_be_a_service(endpoint, follower_started):
+    agent = Agent(endpoint)
+    agent.scrape(process(leader=False, started=follower_started), LEADERS_PAGE)
+    assert agent.scraper.behind_service
+    assert values('pending_workloads') == [4]
+
+
+def test_a_bare_address_where_the_leader_answers_first_loses_and_invents_nothing(endpoint):
+    agent = Agent(endpoint)
+    for _ in range(4):
+        agent.scrape(LEADERS_PAGE, process(leader=False, started=500, cpu=10))
+        assert tags('admitted.workloads.count') == {'kueue_cluster_queue:a'}
+    assert agent.scraper.behind_service
+    assert +agent.counted == {}
+
+
+def test_a_kept_connection_does_not_hide_the_service(tls_endpoint):
+    agent = Agent(tls_endpoint, tls_ca_cert=tls_endpoint.ca)
+    agent.scrape(process(leader=False, started=500))
+    for _ in range(2):
+        agent.scrape(process(leader=False, started=500), LEADERS_PAGE)
+    assert agent.scraper.behind_service
+
+
+def test_restarts_promotions_and_clock_adjustments_of_one_pod_are_no_service(agent):
+    for leader, started in [(False, 100), (True, 100), (True, 101), (True, 100), (False, 200), (True, 200), (True, 50)]:
+        agent.scrape(process(leader, started))
+        assert not agent.scraper.behind_service
+        assert tags('process.cpu.seconds.count') == set()
+
+
+def test_a_follower_at_a_bare_address_is_probed_only_once(endpoint, agent):
+    for _ in range(3):
+        agent.scrape(process(leader=False))
+    assert len(endpoint.requests) == CONNECTIONS_TO_FIND_LEADER + 2
+
+
+def test_the_address_of_a_pod_is_never_probed(endpoint):
+    agent = Agent(endpoint, tags=['kube_endpoint_ip:127.0.0.1'])
+    for _ in range(3):
+        agent.scrape(process(leader=False, started=500), LEADERS_PAGE)
+    assert len(endpoint.requests) == 3
+    assert not agent.scraper.behind_service
+
+
+@pytest.mark.parametrize('started', ['NaN', '+Inf', '-5', '0', '1e300', '1.8e12'])
+def test_an_absurd_start_time_counts_as_none_and_stops_nothing(endpoint, started):
+    agent, early = Agent(endpoint, behind_service=True), family('controller_runtime_active_workers', 'gauge', ' 1')
+    agent.scrape(early + pending(3) + process(leader=True))
+    agent.scrape(early + pending(4) + process(leader=True, started=started))
+    assert agent.scraper.page.started is None
+    assert values('pending_workloads') == [4]
+    assert values('process.uptime.seconds') == []

@@ -1,7 +1,9 @@
+"""The tags of scraped series: from labels, from the instance and from the tagger."""
+
 import pytest
 
-from .mock import Agent, tags
-from .pages import admitted, family, histogram, pending
+from .mock import PLAIN_PATH, Agent, tags
+from .pages import admitted, build, family, histogram, pending
 
 USAGE = family('kueue_local_queue_resource_usage', 'gauge', '{flavor="f",name="q",namespace="team",resource="cpu"} 1')
 CLUSTER_QUEUE = 'kubernetes_kueue_queue://clusterqueue//a'
@@ -49,7 +51,7 @@ def test_the_users_renames_go_over_the_built_in_ones(endpoint):
     assert 'queue:q' in tags('local_queue.resource_usage.cpu')
 
 
-@pytest.mark.parametrize('options', [{}, {'max_returned_metrics': 100}])
+@pytest.mark.parametrize('options', [{}, PLAIN_PATH])
 def test_late_tagger_tags_are_picked_up_without_a_spike(endpoint, tagger, options):
     agent = Agent(endpoint, **options)
     agent.scrape(admitted(5000))
@@ -66,3 +68,14 @@ def test_new_dynamic_tags_are_picked_up_without_a_spike(agent):
     agent.scrape()
     assert 'zone:b' in tags('admitted.workloads.count')
     assert not agent.counted
+
+
+@pytest.mark.parametrize('path', [{}, PLAIN_PATH], ids=['fast', 'plain'])
+@pytest.mark.parametrize('control', ['\x1b', '\0', '\r', r'\n', '\x7f', '\x9b', '\u202e', '\u2028'], ids=ascii)
+def test_a_control_character_reaches_no_tag_hostname_or_version(endpoint, aggregator, path, control):
+    agent = Agent(endpoint, hostname_label='name', **path)
+    agent.scrape(build(f'v1{control}') + USAGE.replace('"q"', f'"q{control}r"').replace('"team"', f'"t{control}m"'))
+    [metric] = aggregator.metrics('kueue.local_queue.resource_usage.cpu')
+    assert {'kueue_local_queue:q r', 'namespace:t m', 'kube_namespace:t m'} < set(metric.tags)
+    assert metric.hostname == 'q r'
+    assert agent.scraper.page.version.isprintable()

@@ -60,11 +60,12 @@ def test_no_limit_is_said_explicitly(agent, kind, version):
 @pytest.mark.parametrize('kind', ['borrowing', 'lending'])
 @pytest.mark.parametrize('version', ['', 'v0.14.8', 'v0.17.4', 'v0.18.0'])
 def test_only_the_spec_tells_a_limit_of_0_from_none_on_older_releases(agent, kind, version):
+    spec = {}
+    agent.scraper.limit_is_set = lambda *key: spec.get(key)
     agent.scrape(limit_page(version, kind, 0))
     assert limit(kind) == ([], [])
     for is_set, expected in [(True, ([0], [])), (False, ([], [1])), (None, ([], []))]:
-        spec = {(kind, 'a', 'f', 'cpu'): is_set}
-        agent.scraper.limit_is_set = lambda *key, spec=spec: spec[key]
+        spec[kind, 'a', 'f', 'cpu'] = is_set
         agent.scrape()
         assert limit(kind) == expected
     agent.scrape(limit_page(version, kind, 8))
@@ -170,8 +171,15 @@ def test_a_limit_that_the_user_sets_holds_on_every_run(endpoint, aggregator):
 def test_a_histogram_keeps_its_sum_and_count_in_every_mode(endpoint, aggregator, options, buckets, distribution):
     Agent(endpoint, **options).scrape(WAIT)
     name = 'admission.wait_time.seconds'
-    assert (values(f'{name}.sum'), values(f'{name}.count'), values(f'{name}.bucket')) == ([43201], [2], buckets)
+    assert values(f'{name}.sum') == [43201]
+    assert values(f'{name}.count') == [2]
+    assert values(f'{name}.bucket') == buckets
     assert [bucket.value for bucket in aggregator.histogram_bucket(f'kueue.{name}')] == distribution
+
+
+def test_no_time_is_given_since_a_garbage_collection_that_has_not_happened(agent):
+    agent.scrape(pending(1) + family('go_memstats_last_gc_time_seconds', 'gauge', ' 0'))
+    assert values('go.memstats.time_since_last_gc.seconds') == []
 
 
 def test_the_version_becomes_metadata(agent, datadog_agent):

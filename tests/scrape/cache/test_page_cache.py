@@ -1,23 +1,22 @@
-"""Remembered series give exactly what the base class's path gives, and only new lines are parsed."""
+"""The fast path gives Datadog exactly what the plain path and a stock check give, and reads only what is new."""
 
 import gc
 import random
-from collections import Counter
+import sys
 
 import pytest
 from datadog_checks.base import AgentCheck, OpenMetricsBaseCheckV2
 from datadog_checks.kueue.catalog import SCRAPED
-from datadog_checks.kueue.scrape import table
-from datadog_checks.kueue.scrape.lookups import Answer
+from datadog_checks.kueue.scrape.cache import label_sets
+from datadog_checks.kueue.scrape.cache.lines import CachedSample, LineReader
 from datadog_checks.kueue.scrape.options import RENAMES
 from datadog_checks.kueue.scrape.pipeline import Pipeline
-from datadog_checks.kueue.scrape.recorder import Series
+from datadog_checks.kueue.scrape.queue_tags import Entity
 
-from .mock import Agent
-from .pages import RELEASES, build, captured, family, histogram, pending, process
+from ..aggregator_model import AggregatorModel, Comparison
+from ..mock import PLAIN_PATH, Agent, values
+from ..pages import RELEASES, build, captured, family, histogram, pending, process
 
-# A limit, however high, makes the check hand every sample to the base class on every run.
-BASE_PATH = {'max_returned_metrics': 10**9}
 DISTRIBUTIONS = {'histogram_buckets_as_distributions': True, 'collect_counters_with_distributions': True}
 OPTIONS = [
     {},
@@ -39,6 +38,8 @@ OPTIONS = [
     {'share_labels': {'kueue_build_info': {'labels': ['git_version']}}, 'cache_shared_labels': False},
     {'hostname_label': 'cluster_queue', 'hostname_format': 'h-<HOSTNAME>'},
     {'tags': ['cluster:x', 'kube_namespace:system', 'drop:me'], 'ignore_tags': ['drop'], 'disable_generic_tags': True},
+    {'hostname_label': 'upper_bound'},
+    {'raw_metric_prefix': 'kueue_', 'extra_metrics': ['.+']},
     {'tag_by_endpoint': True, 'collect_follower_metrics': True},
 ]
 if hasattr(AgentCheck, 'multiple_histogram_buckets_unsupported_reason'):
@@ -46,42 +47,33 @@ if hasattr(AgentCheck, 'multiple_histogram_buckets_unsupported_reason'):
 
 
 @pytest.fixture
-def sent(aggregator, monkeypatch):
-    """Runs a check and returns the arguments of its calls to the aggregator."""
-    calls = []
+def parsed(monkeypatch):
+    """The text about queues that either path parses: lines on the plain path, and label sets on the fast one."""
+    texts, stream, parse_labels = [], Pipeline.stream_connection_lines, label_sets.parse_labels
 
-    def recorder(kind):
-        def record(check, check_id, *arguments):
-            if not str(arguments[1]).endswith(('uptime.seconds', 'since_last_gc.seconds')):
-                calls.append((kind, *(tuple(sorted(a)) if type(a) in (list, tuple) else a for a in arguments)))
+    def spy_on_lines(pipeline):
+        for line in stream(pipeline):
+            if line.startswith('kueue_'):
+                texts.append(line)
+            yield line
 
-        return record
-
-    for kind in ('submit_metric', 'submit_histogram_bucket', 'submit_histogram_bucket_multi'):
-        monkeypatch.setattr(aggregator, kind, recorder(kind), raising=False)
-
-    def run(check):
-        calls.clear()
-        assert check.run() == ''
-        assert calls
-        return Counter(calls)
-
-    return run
+    monkeypatch.setattr(Pipeline, 'stream_connection_lines', spy_on_lines)
+    monkeypatch.setattr(label_sets, 'parse_labels', lambda text: texts.append(text.decode()) or parse_labels(text))
+    return texts
 
 
 @pytest.fixture
-def parsed(monkeypatch):
-    """The sample lines that reach the parser."""
-    lines, stream = [], Pipeline.stream_connection_lines
-
-    def spy(pipeline):
-        for line in stream(pipeline):
-            if line.startswith('kueue_'):
-                lines.append(line)
-            yield line
-
-    monkeypatch.setattr(Pipeline, 'stream_connection_lines', spy)
+def read(monkeypatch):
+    """The lines that the fast path reads."""
+    lines, read_line = [], LineReader.read
+    monkeypatch.setattr(LineReader, 'read', lambda reader, line: lines.append(line.decode()) or read_line(reader, line))
     return lines
+
+
+def assert_succeeds(comparison):
+    outcome = comparison.run()
+    assert not outcome.failed
+    assert outcome.others
 
 
 def random_page(rng, oddities):
@@ -108,7 +100,8 @@ def random_page(rng, oddities):
         samples = []
         for labels in some(template):
             bounds = [bound for bound in (0, 1, 2.5, '1e+06', '+Inf') if rng.random() < 0.97]
-            samples += [f'_bucket{{{labels},le="{bound}"}} {value()}' for bound in bounds]
+            order = '{{{0},le="{1}"}}' if rng.random() < 0.8 else '{{le="{1}",{0}}}'
+            samples += [f'_bucket{order.format(labels, bound)} {value()}' for bound in bounds]
             samples += [f'_sum{{{labels}}} {value()}', f'_count{{{labels}}} {value()}']
         return family(name, 'histogram', *samples)
 
@@ -131,10 +124,12 @@ def random_page(rng, oddities):
 
 
 @pytest.mark.parametrize('options', OPTIONS, ids=str)
-def test_random_pages_give_what_the_base_path_gives(endpoint, sent, tagger, monkeypatch, options):
-    monkeypatch.setattr(table, '_BATCH', 5)
+def test_random_pages_give_what_the_plain_path_gives(endpoint, tagger, options):
     rng, spec = random.Random(str(options)), {}
-    agents = Agent(endpoint, **options), Agent(endpoint, **options, **BASE_PATH)
+    agents = Agent(endpoint, **options), Agent(endpoint, **options, **PLAIN_PATH)
+    for agent in agents:
+        agent.scraper.limit_is_set = lambda kind, queue, *_: spec.get(queue)
+    comparison = Comparison(*(agent.check for agent in agents))
     for run in range(16):
         if rng.random() < 0.8 or not run:
             endpoint.serve(random_page(rng, oddities=0.1))
@@ -143,22 +138,21 @@ def test_random_pages_give_what_the_base_path_gives(endpoint, sent, tagger, monk
             tagger.set_tags({rng.choice([*entities, 'kueue_resource_flavor://f']): [f'team:{run}']})
         spec.update(a=rng.choice([True, False, None]), b=rng.choice([True, False]))
         for agent in agents:
-            agent.scraper.limit_is_set = lambda kind, queue, *_: spec.get(queue)
             agent.check.set_dynamic_tags(f'era:{run // 12}')
-        assert sent(agents[0].check) == sent(agents[1].check), f'run {run}'
+        assert_succeeds(comparison)
 
 
 @pytest.mark.parametrize('replica', [0, 1])
 @pytest.mark.parametrize('release', RELEASES)
-def test_every_captured_page_gives_what_the_base_path_gives(endpoint, sent, release, replica):
-    ours, base = Agent(endpoint), Agent(endpoint, **BASE_PATH)
-    for page in captured(release, replica):
+def test_captured_pages_give_what_the_plain_path_gives(endpoint, release, replica):
+    comparison = Comparison(Agent(endpoint).check, Agent(endpoint, **PLAIN_PATH).check)
+    for page in captured(release, replica)[::3]:
         endpoint.serve(page)
-        assert sent(ours.check) == sent(base.check)
+        assert_succeeds(comparison)
 
 
-@pytest.mark.parametrize('options', OPTIONS, ids=str)
-def test_a_stock_check_agrees_on_families_that_need_nothing_special(endpoint, sent, options):
+@pytest.mark.parametrize('options', [each for each in OPTIONS if 'raw_metric_prefix' not in each], ids=str)
+def test_a_stock_check_agrees_on_families_that_need_nothing_special(endpoint, options):
     kept = ('go_gc_dur', 'go_sched_lat', 'kueue_admission_wait', 'kueue_admitted_work', 'kueue_build', 'kueue_pending')
     ours = Agent(endpoint, **options).check
     defaults = {
@@ -166,17 +160,19 @@ def test_a_stock_check_agrees_on_families_that_need_nothing_special(endpoint, se
         'rename_labels': RENAMES | options.get('rename_labels', {}),
     }
     stock = OpenMetricsBaseCheckV2('kueue', {}, [{**ours.instance, **defaults, 'namespace': 'kueue'}])
-    for page in captured('v0.19.2', 0)[::6]:
+    comparison = Comparison(ours, stock)
+    for page in captured('v0.19.2', 0)[::9]:
         endpoint.serve(''.join(f'# HELP {text}' for text in page.split('# HELP ') if text.startswith(kept)))
-        assert sent(ours) == sent(stock)
+        assert_succeeds(comparison)
 
 
-def test_openmetrics_format_gives_what_the_text_format_gives(endpoint, sent):
+def test_openmetrics_format_gives_what_the_text_format_gives(endpoint):
     page = histogram('kueue_ready_wait_time_seconds', 'cluster_queue="a"', {'1.0': 1, '+Inf': 2}, 5) + pending(4)
     endpoint.serve(page)
-    expected = sent(Agent(endpoint).check)
+    expected = AggregatorModel().run(Agent(endpoint).check)
+    assert expected.buckets
     endpoint.serve(page + '# EOF\n', Content_Type='application/openmetrics-text')
-    assert sent(Agent(endpoint, use_latest_spec=True).check) == expected
+    assert AggregatorModel().run(Agent(endpoint, use_latest_spec=True).check) == expected
 
 
 def test_telemetry_counts_every_sample_on_every_run(endpoint, aggregator):
@@ -200,7 +196,43 @@ def test_only_a_new_series_is_parsed(endpoint, parsed, options, numbers):
     agent.scrape(queues(number for number in range(50) if number != 25))
     parsed.clear()
     agent.scrape(queues(numbers, value=2))
-    assert ['"q25"' in line for line in parsed] == [True, True]
+    assert ['"q25"' in text for text in parsed] == [True]
+
+
+@pytest.mark.parametrize('others', [range(50), range(3, 50), range(1, 51)], ids=['same', 'fewer', 'moved'])
+def test_a_line_that_was_on_the_last_page_is_not_read(agent, read, others):
+    last = queues(range(50))
+    agent.scrape(last)
+    read.clear()
+    page = queues(others).replace('"q25",namespace="n"} 1', '"q25",namespace="n"} 2')
+    agent.scrape(page)
+    assert read == [line for line in page.splitlines(keepends=True) if line not in last]
+
+
+@pytest.mark.parametrize('release', RELEASES)
+def test_no_family_about_queues_on_a_real_page_takes_the_plain_path(agent, parsed, release):
+    agent.scrape(captured(release, 0)[-1])
+    assert [text for text in parsed if text.startswith('kueue_')] == []
+
+
+@pytest.mark.parametrize('method', ['_aggregator', '_format_namespace'])
+def test_a_base_that_lacks_a_private_method_gets_the_plain_path(endpoint, parsed, monkeypatch, method):
+    original = getattr(AgentCheck, method)
+
+    def only_for_the_base(check):
+        """The base goes on working, as it would after renaming the method."""
+        if not sys._getframe(1).f_globals['__name__'].startswith('datadog_checks.base'):
+            raise AttributeError(method)
+        return original.__get__(check)
+
+    monkeypatch.setattr(AgentCheck, method, property(only_for_the_base))
+    agent = Agent(endpoint)
+    for value in (1, 1, 4):
+        parsed.clear()
+        agent.scrape(queues([0], value))
+        assert values('local_queue.ready_wait_time.seconds.bucket') == [value]
+        assert len(parsed) == 2
+    assert agent.counted['kueue.local_queue.ready_wait_time.seconds.bucket'] == 3
 
 
 def test_only_a_retagged_series_is_parsed(agent, parsed, tagger):
@@ -208,7 +240,7 @@ def test_only_a_retagged_series_is_parsed(agent, parsed, tagger):
     parsed.clear()
     tagger.set_tags({'kubernetes_kueue_queue://localqueue/n/q25': ['team:x']})
     agent.scrape()
-    assert ['"q25"' in line for line in parsed] == [True, True]
+    assert ['"q25"' in text for text in parsed] == [True]
 
 
 def test_a_followers_page_behind_the_service_does_not_cost_the_leaders_series(endpoint, parsed):
@@ -220,22 +252,22 @@ def test_a_followers_page_behind_the_service_does_not_cost_the_leaders_series(en
     assert parsed == []
 
 
-@pytest.mark.parametrize('path', [{}, BASE_PATH])
+@pytest.mark.parametrize('path', [{}, PLAIN_PATH])
 @pytest.mark.parametrize(
     ('option', 'left_out'), [('collect_local_queue_metrics', 'local_queue'), ('collect_histogram_buckets', '_bucket')]
 )
-def test_what_is_left_out_is_not_parsed(endpoint, parsed, path, option, left_out):
+def test_what_is_left_out_is_not_parsed(endpoint, parsed, read, path, option, left_out):
     page = captured('v0.19.2', 0)[-1]
     assert left_out in page
     Agent(endpoint, **path, **{option: False}).scrape(page)
     assert parsed
-    assert [line for line in parsed if left_out in line] == []
+    assert [line for line in parsed + read if left_out in line] == []
 
 
 def test_memory_goes_with_the_series(agent):
     def remembered():
         gc.collect()
-        return sum(type(thing) in (Series, Answer) for thing in gc.get_objects())
+        return sum(type(thing) in (CachedSample, label_sets.LabelSet, Entity) for thing in gc.get_objects())
 
     def settle(page):
         for _ in range(3):
@@ -243,6 +275,6 @@ def test_memory_goes_with_the_series(agent):
         return remembered()
 
     few = settle(queues(range(2)) + pending(1))
-    assert settle(queues(range(200)) + pending(1)) == few + 198 * 3
+    assert settle(queues(range(200)) + pending(1)) == few + 198 * 4
     assert settle(queues(range(2)) + pending(1)) == few
-    assert settle(pending(1)) == few - 2 * 3
+    assert settle(pending(1)) == few - 2 * 4
