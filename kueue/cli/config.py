@@ -3,23 +3,34 @@
 import argparse
 import difflib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from datadog_checks.base import ConfigurationError
 
 from ..check import KueueCheck
 from ..config_models import InstanceConfig
-from ..kube.client import Client
 from ..problem import Problem
-from .cluster import add_cluster_arguments, cluster_credentials
+from .cluster import add_cluster_arguments, cluster_client
 
 MAX_BYTES = 1 << 20
 
+_NEAR_MISS = 0.85  # This is difflib's similarity. It allows about one wrong letter in seven.
+
+Options = dict[str, Any]  # They are as the user wrote them. The check validates them.
+
+
+class CheckConfig(NamedTuple):
+    """The two parts of a conf.yaml that reach the check."""
+
+    init_config: Options
+    instances: list[Options]
+
 
 def add_config_arguments(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    """Adds the flags that `load_checks` reads."""
     source = parser.add_mutually_exclusive_group(required=required)
     source.add_argument('--config', metavar='FILE', type=Path, help="the Agent's conf.yaml for this check")
     source.add_argument('--endpoint', metavar='URL', help="Kueue's metrics, such as https://localhost:8443/metrics")
@@ -30,23 +41,19 @@ def add_config_arguments(parser: argparse.ArgumentParser, required: bool = True)
     add_cluster_arguments(parser)
 
 
-def load_checks(args: argparse.Namespace) -> list[KueueCheck]:
-    """One per instance, initialized, and with a client. Nothing has been contacted yet."""
-    init_config, instances = _read(args.config) if args.config else ({}, [{'openmetrics_endpoint': args.endpoint}])
-    flags: dict[str, Any] = {}
-    if args.token_file:
-        flags |= {'bearer_token_auth': True, 'bearer_token_path': args.token_file, 'auth_token': None}
-    if args.ca_cert:
-        flags |= {'tls_verify': True, 'tls_ca_cert': args.ca_cert}
-    if args.insecure:
-        flags |= {'tls_verify': False, 'tls_ignore_warning': True, 'tls_ca_cert': None}
+def load_checks(args: argparse.Namespace, overrides: Mapping[str, object] | None = None) -> list[KueueCheck]:
+    """Returns an initialized check for each instance. Nothing has been contacted yet.
+
+    The flags win over the file's options, and `overrides` win over both.
+    """
+    config = _read_config(args.config) if args.config else CheckConfig({}, [{'openmetrics_endpoint': args.endpoint}])
     checks = []
-    for number, instance in enumerate(instances, 1):
+    for number, instance in enumerate(config.instances, 1):
         try:
-            check = KueueCheck('kueue', init_config, [instance | flags])
+            check = KueueCheck('kueue', config.init_config, [{**instance, **_flag_options(args), **(overrides or {})}])
             check.check_id = f'kueue:{number}:command'
             if args.kubeconfig or args.context or not instance.get('kube_config_dict'):
-                check.client = Client(cluster_credentials(args))
+                check.client = cluster_client(args)
             check.run_check_initializations()
         except (ConfigurationError, TypeError, ValueError, re.error) as error:
             where = f'Instance {number} of {args.config}' if args.config else 'The command line'
@@ -57,29 +64,26 @@ def load_checks(args: argparse.Namespace) -> list[KueueCheck]:
 
 
 def misspellings(check: KueueCheck) -> Iterator[Problem]:
-    """Only near misses: the Agent has options of its own that the model does not list."""
+    """Yields a problem for each unknown option that is close to a known one. The others may be the Agent's own."""
     known = InstanceConfig.model_fields
-    for option in sorted(check.instance.keys() - known.keys()):
-        for meant in difflib.get_close_matches(option, known, 1, 0.85):
+    for option in sorted(map(str, check.instance.keys() - known.keys())):
+        for meant in difflib.get_close_matches(option, known, n=1, cutoff=_NEAR_MISS):
             yield Problem(f'There is no option {option}, so it is ignored', f'Write {meant}, if that is meant.')
 
 
-def _read(path: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
-    try:
-        with path.open('rb') as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise Problem(f'{path} is larger than {MAX_BYTES >> 20} MiB', "Give the check's conf.yaml to --config.")
-        config = yaml.safe_load(content)
-    except OSError as error:
-        raise Problem(f'Cannot read {path}: {error.strerror}', 'Check the path given to --config.') from None
-    except yaml.MarkedYAMLError as error:  # its own text quotes the line, which may hold a token
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise Problem(f'{path} is not valid YAML at line {line}: {error.problem}', 'Correct that line.') from None
-    except yaml.YAMLError:
-        raise Problem(f'{path} is not text that YAML allows', 'Save it as UTF-8.') from None
-    except ValueError:
-        raise Problem(f'{path} has a value that looks like a date and is none', 'Put it in quotes.') from None
+def _flag_options(args: argparse.Namespace) -> Options:
+    options: Options = {}
+    if args.token_file:
+        options |= {'bearer_token_auth': True, 'bearer_token_path': args.token_file, 'auth_token': None}
+    if args.ca_cert:
+        options |= {'tls_verify': True, 'tls_ca_cert': args.ca_cert}
+    if args.insecure:
+        options |= {'tls_verify': False, 'tls_ignore_warning': True, 'tls_ca_cert': None}
+    return options
+
+
+def _read_config(path: Path) -> CheckConfig:
+    config = _read_yaml(path)
     instances = config.get('instances') if isinstance(config, dict) else None
     if not (instances and isinstance(instances, list) and all(isinstance(each, dict) for each in instances)):
         raise Problem(f'{path} has no list of instances', 'Put "- openmetrics_endpoint: URL" under "instances:".')
@@ -91,6 +95,26 @@ def _read(path: Path) -> tuple[dict[str, Any], list[dict[str, Any]]]:
             f'The endpoint in {path} has an Autodiscovery variable, which only an Agent can fill in',
             "Put a pod's address, or a forwarded port, in its place.",
         )
-    # As the Cluster Agent does when it hands a check to a runner.
+    # The Cluster Agent adds this option when it hands a check to a runner.
     dispatched = {'empty_default_hostname': True} if config.get('cluster_check') in (True, 'true') else {}
-    return init_config, [instance | dispatched for instance in instances]
+    return CheckConfig(init_config, [instance | dispatched for instance in instances])
+
+
+def _read_yaml(path: Path) -> Any:
+    try:
+        with path.open('rb') as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise Problem(f'{path} is larger than {MAX_BYTES >> 20} MiB', "Give the check's conf.yaml to --config.")
+        return yaml.safe_load(content)
+    except OSError as error:
+        raise Problem(f'Cannot read {path}: {error.strerror}', 'Check the path given to --config.') from None
+    except yaml.MarkedYAMLError as error:  # Its own text is not shown: it quotes the line, which may hold a token.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise Problem(f'{path} is not valid YAML at line {line}: {error.problem}', 'Correct that line.') from None
+    except yaml.YAMLError:
+        raise Problem(f'{path} is not text that YAML allows', 'Save it as UTF-8.') from None
+    except ValueError:
+        raise Problem(f'{path} has a value that looks like a date and is none', 'Put it in quotes.') from None
+    except RecursionError:
+        raise Problem(f'{path} is nested too deeply', "Give the check's conf.yaml to --config.") from None

@@ -1,3 +1,5 @@
+"""`kueue-check run` and `kueue-check demo`, as a user calls them."""
+
 import json
 import time
 
@@ -6,6 +8,7 @@ import yaml
 from datadog_checks.kueue.cli.main import main
 
 from ..builders import Life
+from ..scrape.pages import histogram, pending
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +60,8 @@ def test_the_agents_own_file_as_people_save_it(api, run, save):
     text = config(api, collect_workload_events=False, collect_workload_metrics=True, tags=['env:prod'])
     status, out, _ = run(save(text), '--json')
     metrics = {m['name']: m for m in json.loads(out)['runs'][-1]['metrics']}
-    assert (status, metrics['kueue.workload.waiting']['value']) == (0, 1)
+    assert status == 0
+    assert metrics['kueue.workload.waiting']['value'] == 1
     assert 'env:prod' in metrics['kueue.pending_workloads']['tags']
     assert 'kueue.feed.events.backlog' not in metrics
 
@@ -79,7 +83,9 @@ def test_a_misspelt_option_is_warned_of(api, run):
 def test_a_failed_scrape_fails_the_command(api, run):
     api.pages['0'] = '<html>Please log in</html>'
     status, out, _ = run(config(api))
-    assert (status, 'CRITICAL kueue.openmetrics.health' in out, 'OK       kueue.api.health' in out) == (1, True, True)
+    assert status == 1
+    assert 'CRITICAL kueue.openmetrics.health' in out
+    assert 'OK       kueue.api.health' in out
 
 
 @pytest.mark.parametrize(
@@ -89,20 +95,43 @@ def test_a_failed_scrape_fails_the_command(api, run):
         ('instances:\n  openmetrics_endpoint: http://127.0.0.1:1', 'no list of instances'),
         ('instances:\n- a: 1\n\ttoken: hunter2', 'line 3'),
         (b'instances: \xff\xfe\x00', 'UTF-8'),
-        ('instances:\n- timeout: 1', 'openmetrics_endpoint'),
+        ('instances:\n- timeout: soon', 'timeout'),
+        ('[' * 5000, 'nested too deeply'),
         ('instances:\n- openmetrics_endpoint: https://%%host%%:8443/metrics', 'Autodiscovery'),
         ('instances:\n- name: 2027-13-01', 'quotes'),
         ('#' * 2_000_000, 'larger than'),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_file_is_explained(run, content, said):
     status, out, err = run(content)
-    assert (status, out, said in err, 'hunter2' in err) == (1, '', True, False)
+    assert status == 1
+    assert out == ''
+    assert said in err
+    assert 'hunter2' not in err
 
 
 def test_one_run_waits_for_a_slow_list(api, run):
     api.add(Life('a', 1).wait(1))
     api.fault = lambda *_: time.sleep(0.1)
     _, out, _ = run(config(api, min_collection_interval=0.1), '--runs', '1')
-    assert ('waiting_for_quota' in out, 'OK       kueue.api.health' in out) == (True, True)
+    assert 'waiting_for_quota' in out
+    assert 'OK       kueue.api.health' in out
+
+
+def test_the_series_are_counted_with_the_buckets_that_stand_still(api, run):
+    counts = dict.fromkeys([*range(1, 101), '+Inf'], 1)
+    api.pages['0'] = histogram('kueue_ready_wait_time_seconds', 'cluster_queue="a"', counts, 1)
+    text = config(api, collect_workload_events=False)
+    _, out, _ = run(text)
+    assert 'makes 102 series. The option that would cut the most (100) is collect_histogram_buckets: false.' in out
+    _, out, _ = run(text, '--json')
+    savings = [{'option': 'collect_histogram_buckets: false', 'series': 100}]
+    assert json.loads(out)['series'] == [{'total': 102, 'savings': savings}]
+
+
+def test_a_control_character_on_the_page_does_not_reach_the_json(api, run):
+    api.pages['0'] = pending(1, ',custom_team="a\x9b\x1b\u202eb"')
+    _, out, _ = run(config(api, collect_workload_events=False), '--json')
+    [metric] = json.loads(out)['runs'][-1]['metrics']
+    assert 'custom_team:a b' in metric['tags']

@@ -1,127 +1,150 @@
-"""What Datadog would get from some runs, for a person to read."""
+"""Shows a person what Datadog would get from some runs of the check. Every figure comes from the submissions."""
 
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import Any
 
-from ...testing.submissions import Run, tag
+from ...scrape.cardinality import SeriesCount
+from ...testing.submissions import Run, SubmittedEvent, SubmittedMetric, tag
 from ...text import duration
-from .output import Terminal, counted, print_json
+from .output import Terminal, counted
 
 _COLOURS = {
     'green': r'^OK\b|  succeeded$',
     'yellow': r'^WARNING\b|  (pending|evicted)(?=  |$)',
     'red': r'^CRITICAL\b|  failed$',
 }
-_DETAILS = ('kueue_wait_cause', 'kueue_outcome', 'kueue_eviction_reason')
-_TIMES = ('held', 'waiting', 'interrupted')
+_DETAIL_TAGS = ('kueue_wait_cause', 'kueue_outcome', 'kueue_eviction_reason')
+_GPU_TIMES = ('held', 'waiting', 'interrupted')
+_BAR_WIDTH = 20
+_HOUR = 3600
 
 
-def show(runs: list[Run], as_json: bool, most_events: int) -> int:
-    """Returns the exit status: 1 if the last run failed or a service check is critical."""
-    last = runs[-1]
-    if as_json:
-        print_json({'runs': [run._asdict() for run in runs]})
-    else:
-        out = Terminal(_COLOURS)
-        _quota(out, runs)
-        _waiting(out, last)
-        _gpu_time(out, runs)
-        _events(out, [event for run in runs for event in run.events], most_events)
-        _health(out, runs)
-    return int(bool(last.errors) or any(check['status'] == 'CRITICAL' for check in last.service_checks))
+def show_summary(runs: list[Run], most_events: int | None) -> None:
+    """Prints each section that has something to show. With no `most_events`, every event is listed."""
+    terminal = Terminal(_COLOURS)
+    _show_quota(terminal, runs)
+    _show_waiting(terminal, runs[-1])
+    _show_gpu_time(terminal, runs)
+    _show_events(terminal, [event for run in runs for event in run.events], most_events)
+    _show_health(terminal, runs)
 
 
-def _sums(metrics: Iterable[dict[str, Any]], name: str, *keys: str) -> dict[tuple[str, ...], float]:
+def show_series(instances: list[SeriesCount]) -> None:
+    """Prints how many series each instance makes."""
+    terminal = Terminal()
+    for number, series in enumerate(instances, 1):
+        subject = f'Instance {number}' if len(instances) > 1 else 'In all, the instance'
+        terminal.line(f'{subject} makes {series.describe()}')
+
+
+def _sum_by(metrics: Iterable[SubmittedMetric], name: str, *tag_keys: str) -> dict[tuple[str, ...], float]:
+    """Sums one metric by the values of some tags, as a query in Datadog would. A missing group is 0."""
     sums: dict[tuple[str, ...], float] = defaultdict(float)
+    full_name = f'kueue.{name}'
     for metric in metrics:
-        if metric['name'] == f'kueue.{name}':
-            sums[tuple(tag(metric, key) for key in keys)] += metric['value']
+        if metric['name'] == full_name:
+            sums[tuple(tag(metric, key) for key in tag_keys)] += metric['value']
     return sums
 
 
-def _section(out: Terminal, title: str, headers: list[str], rows: list[list[str]]) -> None:
+def _show_table(terminal: Terminal, title: str, headers: list[str], rows: list[list[str]]) -> None:
     if rows:
-        out.heading(title)
-        out.columns(headers, rows)
-        out.line()
+        terminal.heading(title)
+        terminal.columns(headers, rows)
+        terminal.line()
 
 
-def _quota(out: Terminal, runs: list[Run]) -> None:
-    usage = [_sums(run.metrics, 'cluster_queue.resource_usage.gpu', 'kueue_cluster_queue') for run in runs]
-    quotas = _sums(runs[-1].metrics, 'cluster_queue.nominal_quota.gpu', 'kueue_cluster_queue')
+def _show_quota(terminal: Terminal, runs: list[Run]) -> None:
+    usage = [_sum_by(run.metrics, 'cluster_queue.resource_usage.gpu', 'kueue_cluster_queue') for run in runs]
+    quotas = _sum_by(runs[-1].metrics, 'cluster_queue.nominal_quota.gpu', 'kueue_cluster_queue')
     rows: list[list[str]] = []
     for queue, quota in sorted(quotas.items()):
         used, peak = usage[-1][queue], max(each[queue] for each in usage)
-        bar = '#' * round(20 * min(used / quota, 1)) if quota else ''
+        bar = '#' * round(_BAR_WIDTH * min(used / quota, 1)) if quota else ''
         borrowed = f' +{used - quota:g} borrowed' if used > quota else ''
-        rows.append([*queue, f'{used:g}', f'{quota:g}', f'{peak:g}', f'{bar:.<20}{borrowed}'])
-    _section(out, 'GPU use against quota', ['ClusterQueue', '>Used', '>Quota', '>Peak', ''], rows)
+        rows.append([*queue, f'{used:g}', f'{quota:g}', f'{peak:g}', bar.ljust(_BAR_WIDTH, '.') + borrowed])
+    _show_table(terminal, 'GPU use against quota', ['ClusterQueue', '>Used', '>Quota', '>Peak', ''], rows)
 
 
-def _waiting(out: Terminal, run: Run) -> None:
-    keys = 'kube_namespace', 'kueue_local_queue', 'kueue_wait_cause'
-    gpus = _sums(run.metrics, 'workload.waiting_resources.gpu', *keys)
-    oldest = _sums(run.metrics, 'workload.oldest_wait.seconds', *keys[:2])
-    rows: list[list[str]] = [
-        ['/'.join(key[:2]), key[2], f'{jobs:g}', f'{gpus[key]:g}', duration(oldest[key[:2]])]
-        for key, jobs in sorted(_sums(run.metrics, 'workload.waiting', *keys).items())
-        if jobs
+def _show_waiting(terminal: Terminal, run: Run) -> None:
+    queue_keys = 'kube_namespace', 'kueue_local_queue'
+    jobs = _sum_by(run.metrics, 'workload.waiting', *queue_keys, 'kueue_wait_cause')
+    gpus = _sum_by(run.metrics, 'workload.waiting_resources.gpu', *queue_keys, 'kueue_wait_cause')
+    oldest = _sum_by(run.metrics, 'workload.oldest_wait.seconds', *queue_keys)
+    rows = [
+        [
+            f'{namespace}/{queue}',
+            cause,
+            f'{count:g}',
+            f'{gpus[namespace, queue, cause]:g}',
+            duration(oldest[namespace, queue]),
+        ]
+        for (namespace, queue, cause), count in sorted(jobs.items())
+        if count
     ]
-    _section(out, 'Waiting now', ['LocalQueue', 'Cause', '>Jobs', '>GPUs', ">Queue's oldest"], rows)
+    _show_table(terminal, 'Waiting now', ['LocalQueue', 'Cause', '>Jobs', '>GPUs', ">Queue's oldest"], rows)
 
 
-def _gpu_time(out: Terminal, runs: list[Run]) -> None:
-    metrics = [metric for run in runs for metric in run.metrics if metric['type'] == 'count']
-    columns = [_sums(metrics, f'workload.{kind}_time.gpu', 'kube_namespace') for kind in _TIMES]
-    rows: list[list[str]] = [
-        [*team, *(f'{column[team] / 3600:.3f}' for column in columns)] for team in sorted(set().union(*columns))
-    ]
-    _section(out, 'GPU-hours per team', ['Namespace', '>Held', '>Waited for', '>Interrupted'], rows)
+def _show_gpu_time(terminal: Terminal, runs: list[Run]) -> None:
+    counts = [metric for run in runs for metric in run.metrics if metric['type'] == 'count']
+    columns = [_sum_by(counts, f'workload.{kind}_time.gpu', 'kube_namespace') for kind in _GPU_TIMES]
+    teams = sorted({team for column in columns for team in column})
+    rows = [[*team, *(f'{column[team] / _HOUR:.3f}' for column in columns)] for team in teams]
+    _show_table(terminal, 'GPU-hours per team', ['Namespace', '>Held', '>Waited for', '>Interrupted'], rows)
 
 
-def _events(out: Terminal, events: list[dict[str, Any]], most: int) -> None:
+def _show_events(terminal: Terminal, events: list[SubmittedEvent], most: int | None) -> None:
     if not events:
         return
-    kinds = Counter(tag(event, 'kueue_transition') for event in events)
-    # With too many to show, prefer the jobs that were preempted or failed, each with its whole story.
-    weight: Counter[str] = Counter()
-    for event in events:
-        weight[event['aggregation_key']] |= 2 * bool(tag(event, 'kueue_preempted_by')) | (
-            event['alert_type'] == 'error'
-        )
-    chosen = sorted(events, key=lambda event: (-weight[event['aggregation_key']], event['aggregation_key']))[:most]
-    chosen.sort(key=lambda e: (e['timestamp'], e['aggregation_key'], int(tag(e, 'kueue_workload_event_index'))))
-    rows: list[list[str]] = [
+    shown = sorted(_most_telling(events, most), key=_timeline_order)
+    rows = [
         [
             time.strftime('%H:%M:%S', time.gmtime(event['timestamp'])),
             f'{tag(event, "kube_namespace")}/{tag(event, "kueue_owner_name") or tag(event, "kueue_workload")}',
             tag(event, 'kueue_transition'),
-            ''.join(tag(event, key) for key in _DETAILS),
+            ''.join(tag(event, key) for key in _DETAIL_TAGS),
         ]
-        for event in chosen
+        for event in shown
     ]
-    title = 'Events' if len(chosen) == len(events) else f'Events ({len(chosen)} of {len(events)}; --json has all)'
-    _section(out, title, ['UTC', 'Job', 'Transition', 'Detail'], rows)
-    out.line('In all: ' + ', '.join(f'{count} {kind}' for kind, count in kinds.most_common()) + '.')
-    out.line()
-    if example := next((event for event in chosen if tag(event, 'kueue_preempted_by')), None):
-        out.heading(example['msg_title'])
+    title = 'Events' if len(shown) == len(events) else f'Events ({len(shown)} of {len(events)}; --json has all)'
+    _show_table(terminal, title, ['UTC', 'Job', 'Transition', 'Detail'], rows)
+    kinds = Counter(tag(event, 'kueue_transition') for event in events)
+    terminal.line('In all: ' + ', '.join(f'{count} {kind}' for kind, count in kinds.most_common()) + '.')
+    terminal.line()
+    if example := next((event for event in shown if tag(event, 'kueue_preempted_by')), None):
+        terminal.heading(example['msg_title'])
         for line in (*example['msg_text'].splitlines(), ''):
-            out.line(line)
+            terminal.line(line)
 
 
-def _health(out: Terminal, runs: list[Run]) -> None:
+def _most_telling(events: list[SubmittedEvent], most: int | None) -> list[SubmittedEvent]:
+    """Prefers the jobs that were preempted and then those that failed, each with all its events."""
+    preempted = {event['aggregation_key'] for event in events if tag(event, 'kueue_preempted_by')}
+    failed = {event['aggregation_key'] for event in events if event['alert_type'] == 'error'}
+
+    def rank(event: SubmittedEvent) -> tuple[bool, bool, str]:
+        job = event['aggregation_key']
+        return job not in preempted, job not in failed, job
+
+    return sorted(events, key=rank)[:most]
+
+
+def _timeline_order(event: SubmittedEvent) -> tuple[int, str, int]:
+    return event['timestamp'], event['aggregation_key'], int(tag(event, 'kueue_workload_event_index'))
+
+
+def _show_health(terminal: Terminal, runs: list[Run]) -> None:
     last = runs[-1]
-    out.heading('Service checks')
+    terminal.heading('Service checks')
     for check in last.service_checks:
-        out.line(f'{check["name"]} {check["message"]}', f'{check["status"]:<9}')
-    said = {check['message'] for check in last.service_checks}
-    for label, messages in (('warning', [w for run in runs for w in run.warnings]), ('error', last.errors)):
+        terminal.line(f'{check["name"]} {check["message"]}', f'{check["status"]:<9}')
+    already_shown = {check['message'] for check in last.service_checks}
+    warnings = [warning for run in runs for warning in run.warnings]
+    for label, messages in (('warning', warnings), ('error', last.errors)):
         for message in dict.fromkeys(messages):
-            if message not in said:
-                out.line(message, f'{label}: ')
+            if message not in already_shown:
+                terminal.line(message, f'{label}: ')
     names = counted(len({metric['name'] for metric in last.metrics}), 'metric')
-    out.line()
-    out.line(f'The last of {counted(len(runs), "run")} sent {len(last.metrics):,} series of {names}.')
+    terminal.line()
+    terminal.line(f'The last of {counted(len(runs), "run")} sent {len(last.metrics):,} series of {names}.')
