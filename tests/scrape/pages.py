@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 FIXTURES = Path(__file__).resolve().parent.parent / 'fixtures'
-RELEASES = sorted(path.name for path in FIXTURES.glob('v*'))
+RELEASES = sorted(path.parent.name for path in FIXTURES.glob('v*/recording.jsonl.gz'))
 
 
 @cache
