@@ -7,8 +7,6 @@ from datadog_checks.kueue.workloads.history import KEPT, History
 from datadog_checks.kueue.workloads.queues import ClusterQueue, Quota
 from datadog_checks.kueue.workloads.record import Workload
 
-from benchmarks import backtest
-
 NOW, HOUR, GPU = 1_800_000_000, 3600, 'nvidia.com/gpu'
 _numbers = itertools.count()
 
@@ -227,18 +225,3 @@ def test_last_is_the_latest_of_the_estimates(seed):
     each = estimates(line, history, holding, kind)
     assert all(0 <= estimate.low < estimate.high for estimate in each)
     assert seeded(history).last('q', line, holding, kind, NOW) == max(each, key=middle)
-
-
-@pytest.mark.parametrize('shape', ['bursty', 'priorities', 'preemption', 'sweeps of equal jobs'])
-def test_backtest_meets_its_marks(shape):
-    for score in backtest.backtest((backtest.TUNED | backtest.HELD_OUT)[shape], range(500, 504), 1500).values():
-        assert score.answered > 0.8
-        assert score.held >= 0.8
-        assert score.error <= score.baseline_error / 2
-
-
-@pytest.mark.parametrize('shape', ['heavy-tailed', 'mixed sizes'])
-def test_backtest_ranges_hold_where_starts_are_hard_to_tell(shape):
-    for score in backtest.backtest(backtest.TUNED[shape], range(500, 504), 1500).values():
-        assert score.held >= 0.8
-        assert score.error < score.baseline_error

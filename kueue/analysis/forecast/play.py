@@ -1,0 +1,185 @@
+"""Plays a cohort tree forward on the admission model: jobs end and arrive, and waiting ones are admitted."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from heapq import heappop, heappush, merge
+from itertools import count
+from math import inf
+
+from ..admission.demand import Demand
+from ..admission.holdings import Grant
+from ..admission.state import AdmissionState
+from .jobs import ForecastJob, Turn, rank_of
+from .members import Member
+from .queue_plays import Draw
+from .turnover import Progress
+
+# A search for victims costs about this many plain calls to the model.
+_VICTIM_SEARCH_CALLS = 4
+_NO_NEWCOMER = inf, 0, (0, 0, False)
+
+
+@dataclass(slots=True)
+class _Line:
+    """Jobs of which only the first can start: a StrictFIFO queue, or the equal jobs of a BestEffortFIFO one."""
+
+    number: int  # of the member
+    demand: Demand  # of the first job
+    turns: list[Turn] = field(default_factory=list)  # a heap
+
+
+class Play:
+    """One possible future of a cohort tree. It changes the state that it is given."""
+
+    def __init__(
+        self, state: AdmissionState, members: Sequence[Member], draws: Sequence[Draw], stopping_seconds: float
+    ) -> None:
+        """`stopping_seconds` is how long preempted jobs take to stop."""
+        self._state, self._members, self._draws, self._stopping_seconds = state, members, draws, stopping_seconds
+        self._epoch, self._now = members[0].plays.queue.now, 0.0
+        self._lines: dict[int | Demand, _Line] = {}
+        self._ends: list[tuple[float, int, Grant]] = []  # a heap, which may still have jobs that were preempted
+        self._holders: dict[Grant, tuple[int, int, float]] = {}  # the member, index and end of each
+        self._serials = count()
+        self._left = 0  # starts still to be estimated
+        self.calls = 0
+        for number, (member, draw) in enumerate(zip(members, draws, strict=True)):
+            for (end, index), grant in zip(member.plays.beginning(draw).running, member.grants, strict=True):
+                if grant:
+                    self._hold(number, index, end, grant)
+            for turn in member.plays.queue.turns:
+                self._left += self._enqueue(number, turn) is not None
+
+    def run(self, most_calls: int) -> list[Progress] | None:
+        """Return how far each member has got when the calls are spent, or None if the play came to its end."""
+        newcomers = merge(*map(self._newcomers, range(len(self._members))))
+        arrives_at, number, turn = next(newcomers, _NO_NEWCOMER)
+        ends, lines = self._ends, list(self._lines.values())
+        while True:
+            # A round that has begun is finished if at all possible, or the quota that was just released would be lost.
+            self._admit(lines, 2 * most_calls)
+            ends_at = ends[0][0] if ends else inf
+            if self._left and self.calls >= most_calls:
+                return self._progress()
+            if not self._left or ends_at == arrives_at == inf:
+                return None
+            self.calls += 1
+            if arrives_at < ends_at:
+                self._now = arrives_at
+                line = self._enqueue(number, turn)
+                lines = [line] if line and line.turns[0] is turn else []
+                arrives_at, number, turn = next(newcomers, _NO_NEWCOMER)
+            else:
+                self._now = ends_at
+                lines = self._release_ended()
+
+    def _release_ended(self) -> list[_Line]:
+        """Release the jobs that end now, and return the lines that can gain from it."""
+        ends, flavors = self._ends, set[str]()
+        while ends and ends[0][0] <= self._now:
+            grant = heappop(ends)[2]
+            if self._holders.pop(grant, None):
+                self._state.release(grant)
+                flavors.update(grant.flavors)
+        # Flavors can share nodes, so every line gets a last try once nothing runs.
+        return [line for line in self._lines.values() if not (ends and flavors.isdisjoint(line.demand.flavors))]
+
+    def _admit(self, lines: list[_Line], most_calls: int) -> None:
+        while self.calls < most_calls:
+            lines = [line for line in lines if line.turns]
+            if len(lines) > 1:
+                self.calls += len(lines)
+                lines = [line for line in lines if self._state.fits(line.demand) or self._victims(line)]
+            if not lines:
+                return
+            line = self._first(lines) if len(lines) > 1 else lines[0]
+            if self._start(line):
+                continue
+            if victims := self._victims(line):
+                for victim in victims:
+                    self._preempt(victim)
+                if self._start(line, self._stopping_seconds):
+                    lines = list(self._lines.values())  # The victims may have left room for others too.
+                    continue
+            lines.remove(line)
+
+    def _first(self, lines: list[_Line]) -> _Line:
+        """Each queue offers its first job. Kueue takes those that need not borrow first, then by priority and age."""
+        offers: dict[int, _Line] = {}
+        for line in lines:
+            if line.number not in offers or line.turns[0] < offers[line.number].turns[0]:
+                offers[line.number] = line
+        if len(offers) == 1:
+            return offers[lines[0].number]
+        self.calls += len(offers)
+        return min(offers.values(), key=self._precedence)
+
+    def _precedence(self, line: _Line) -> tuple[float, int, float]:
+        member, job = self._members[line.number], self._head(line)
+        use = self._state.share(member.plays.name) if member.shares_fairly else self._state.would_borrow(line.demand)
+        return use, -job.priority, self._queued_at(line)
+
+    def _start(self, line: _Line, delay: float = 0) -> bool:
+        self.calls += 1
+        grant = self._state.admit(
+            line.demand, self._head(line).priority, self._epoch + self._now, self._queued_at(line)
+        )
+        if not grant:
+            return False
+        _, index, estimated = heappop(line.turns)
+        draw = self._draws[line.number]
+        self._hold(line.number, index, self._now + delay + draw.seconds[index], grant)
+        if estimated:
+            draw.starts[index] = self._now + delay
+            self._left -= 1
+        if line.turns:
+            line.demand = self._members[line.number].demand(line.turns[0][1]) or line.demand
+        return True
+
+    def _victims(self, line: _Line) -> list[Grant]:
+        if not line.demand.may_preempt:
+            return []
+        self.calls += _VICTIM_SEARCH_CALLS
+        return self._state.victims(line.demand, self._head(line).priority, self._queued_at(line))
+
+    def _preempt(self, victim: Grant) -> None:
+        """A preempted job keeps its place in line, and runs again from its beginning."""
+        self._state.release(victim)
+        if holder := self._holders.pop(victim, None):
+            number, index, _ = holder
+            priority = self._members[number].plays.queue.jobs[index].priority
+            self._enqueue(number, (rank_of(priority, -1), index, False))
+
+    def _enqueue(self, number: int, turn: Turn) -> _Line | None:
+        member = self._members[number]
+        if (demand := member.demand(turn[1])) is None:
+            return None
+        key = number if member.plays.strict else demand
+        line = self._lines.get(key) or self._lines.setdefault(key, _Line(number, demand))
+        heappush(line.turns, turn)
+        if line.turns[0] is turn:
+            line.demand = demand
+        return line
+
+    def _hold(self, number: int, index: int, end: float, grant: Grant) -> None:
+        self._holders[grant] = number, index, end
+        heappush(self._ends, (end, next(self._serials), grant))
+
+    def _head(self, line: _Line) -> ForecastJob:
+        return self._members[line.number].plays.queue.jobs[line.turns[0][1]]
+
+    def _queued_at(self, line: _Line) -> float:
+        return self._head(line).created_at if line.turns[0][2] else self._epoch + self._now
+
+    def _newcomers(self, number: int) -> Iterator[tuple[float, int, Turn]]:
+        for at, turn in self._members[number].plays.newcomers(self._draws[number], len(self._members) > 1):
+            yield at, number, turn
+
+    def _progress(self) -> list[Progress]:
+        running: list[list[tuple[float, int]]] = [[] for _ in self._members]
+        turns: list[list[Turn]] = [[] for _ in self._members]
+        for number, index, end in self._holders.values():
+            running[number].append((end, index))
+        for line in self._lines.values():
+            turns[line.number] += line.turns
+        return [Progress(self._now, held, sorted(queued)) for held, queued in zip(running, turns, strict=True)]
