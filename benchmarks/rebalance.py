@@ -2,25 +2,32 @@
 
 import random
 import time
-from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
+from dataclasses import replace
+from itertools import islice, product
 from typing import NamedTuple
 
 from datadog_checks.kueue.kube.client import PAGE_SIZE, Json
-from datadog_checks.kueue.rebalance.batch import Batch
-from datadog_checks.kueue.rebalance.plan import Snapshot, plan
-from datadog_checks.kueue.rebalance.policy import Load, Policy
-from datadog_checks.kueue.rebalance.protection import protection
-from datadog_checks.kueue.rebalance.records import budget_record, node_record, pod_record
-from datadog_checks.kueue.rebalance.room import Room
+from datadog_checks.kueue.model.load import Load, capacity_of
+from datadog_checks.kueue.rebalance.planner.impact import ImpactAssessor
+from datadog_checks.kueue.rebalance.planner.placement import Placement
+from datadog_checks.kueue.rebalance.planner.plan import plan
+from datadog_checks.kueue.rebalance.planner.policy import Policy
+from datadog_checks.kueue.rebalance.planner.protection import protection
+from datadog_checks.kueue.rebalance.planner.snapshot import Snapshot
+from datadog_checks.kueue.sources.detailed_pods import decode_detailed_pod
+from datadog_checks.kueue.sources.disruption import decode_budget
+from datadog_checks.kueue.sources.nodes import decode_node
 
 CORES, GIB, PODS_PER_NODE, REPLICAS = 64, 256, 30, 20
-UNLIMITED = Policy(max_per_node=10**6, max_per_run=10**6)
+UNLIMITED = Policy(max_per_node=10**6, max_per_run=10**6, max_per_owner=10**6)
+READY = [{'type': 'Ready', 'status': 'True'}]
 HOSTNAME, ZONE = 'kubernetes.io/hostname', 'topology.kubernetes.io/zone'
 
 
 class Shape(NamedTuple):
+    """What a simulated cluster is like."""
+
     nodes: int = 200
     priorities: tuple[int, ...] = (0,) * 6 + (100,) * 3 + (1000,)  # drawn from evenly
     spread: float = 1.0  # sigma of the log-normal use of pods
@@ -30,7 +37,10 @@ class Shape(NamedTuple):
 def _raw_node(index: int) -> Json:
     name, size = f'node-{index}', {'cpu': str(CORES), 'memory': f'{GIB}Gi', 'pods': '110'}
     labels = {HOSTNAME: name, ZONE: f'zone-{index % 3}', 'pool': f'pool-{index % 4}'}
-    return {'metadata': {'name': name, 'uid': name, 'labels': labels}, 'status': {'capacity': size}}
+    return {
+        'metadata': {'name': name, 'uid': name, 'labels': labels},
+        'status': {'capacity': size, 'conditions': READY},
+    }
 
 
 def _template(rng: random.Random, app: int, shape: Shape) -> Json:
@@ -81,9 +91,15 @@ def simulate(seed: int, shape: Shape) -> tuple[Snapshot, float]:
                     'uid': name,
                     'creationTimestamp': '2026-01-01T00:00:00Z',
                     'labels': {'app': f'app-{app}', 'pod-template-hash': f'{app:x}', 'tier': f'tier-{app % 3}'},
-                    'ownerReferences': [{'kind': 'ReplicaSet', 'name': 'app', 'uid': str(app), 'controller': True}],
+                    'ownerReferences': [
+                        {'kind': 'ReplicaSet', 'name': f'app-{app}', 'uid': str(app), 'controller': True}
+                    ],
                 }
-                yield {'metadata': metadata, 'spec': templates[app] | {'nodeName': node}}
+                yield {
+                    'metadata': metadata,
+                    'spec': templates[app] | {'nodeName': node},
+                    'status': {'conditions': READY},
+                }
 
     seconds = 0.0
 
@@ -104,33 +120,30 @@ def simulate(seed: int, shape: Shape) -> tuple[Snapshot, float]:
         }
         for app in range(0, len(templates), 5)
     )
-    nodes = {node.name: node for node in records(node_record, map(_raw_node, range(shape.nodes)))}
-    pods, budgets = records(pod_record, raw_pods()), records(budget_record, raw_budgets)
-    return Snapshot(1.8e9, nodes, node_loads, pods, pod_loads, budgets), seconds
+    nodes = {node.name: node for node in records(decode_node, map(_raw_node, range(shape.nodes)))}
+    pods, budgets = records(decode_detailed_pod, raw_pods()), records(decode_budget, raw_budgets)
+    return Snapshot(1.8e9, nodes, node_loads, pods, pod_loads, budgets, may_taint=True), seconds
 
 
 def lowest_priority_first(snapshot: Snapshot, policy: Policy) -> tuple[int, list[Load]]:
     """Evictions, and the hot nodes' loads after them. It has the planner's protections and its test for room."""
-    pods_by_node = defaultdict(list)
-    for pod in snapshot.pods:
-        pods_by_node[pod.node].append(pod)
-    room, batch = Room(snapshot.nodes, pods_by_node, (), snapshot.node_loads, policy), Batch((), ())
+    placement, assessor = Placement(snapshot, policy), ImpactAssessor(snapshot)
     allowed = {budget.name: budget.allowed for budget in snapshot.budgets}
     evictions, after = 0, []
     for name, load in sorted(snapshot.node_loads.items(), key=lambda item: -max(item[1])):
         if not policy.is_hot(load):
             break
         hot, last = [i for i in (0, 1) if load[i] >= policy.threshold[i]], evictions + policy.max_per_node
-        for pod in sorted(pods_by_node[name], key=lambda pod: pod.priority):
+        for pod in sorted(placement.pods_by_node[name], key=lambda pod: pod.priority):
             if evictions == last or all(load[i] <= policy.target[i] for i in hot):
                 break
             usage, app = snapshot.pod_loads[pod.namespace, pod.name], pod.labels['app']
-            if protection(pod, batch.stakes(pod, snapshot.now), policy) or allowed.get(app) == 0:
+            if protection(pod, assessor.assess(pod), policy, snapshot.now) or allowed.get(app) == 0:
                 continue
-            if not isinstance(options := room.options(pod, usage), str) and room.place(pod, usage, options):
-                load = Load(
-                    *(used - part for used, part in zip(load, snapshot.nodes[name].percent(usage), strict=True))
-                )
+            if not isinstance(options := placement.options(pod, usage), str):
+                placement.book(pod, usage, options[0])
+                relief = usage.percent_of(capacity_of(snapshot.nodes[name]))
+                load = Load(load.cpu - relief.cpu, load.memory - relief.memory)
                 evictions += 1
                 if app in allowed:
                     allowed[app] -= 1
@@ -151,14 +164,15 @@ def compare(shape: Shape, policy: Policy, seeds: int) -> tuple[int, int, int, in
 
 def main() -> None:
     print('Planning for 5,000 nodes (500 hot) and 150,000 pods, in CPU seconds')
-    print(f'{"cluster":<16}{"limits":<9}{"records":>8}{"plan":>7}{"total":>7}{"evictions":>11}')
+    print(f'{"cluster":<16}{"limits":<9}{"taints":<7}{"records":>8}{"plan":>7}{"total":>7}{"evictions":>11}')
     for name, shape in (('roomy', Shape(5000)), ('nearly full', Shape(5000, cool=(76, 80)))):
         snapshot, reading = simulate(0, shape)
-        for limits, policy in (('default', Policy()), ('none', UNLIMITED)):
+        for (limits, policy), taints in product((('default', Policy()), ('none', UNLIMITED)), ('yes', 'no')):
             start = time.process_time()
-            evictions = sum(len(node.evictions) for node in plan(snapshot, policy))
+            evictions = sum(len(node.evictions) for node in plan(snapshot, replace(policy, taint=taints == 'yes')))
             planning = time.process_time() - start
-            print(f'{name:<16}{limits:<9}{reading:>8.1f}{planning:>7.1f}{reading + planning:>7.1f}{evictions:>11}')
+            seconds = f'{reading:>8.1f}{planning:>7.1f}{reading + planning:>7.1f}'
+            print(f'{name:<16}{limits:<9}{taints:<7}{seconds}{evictions:>11}')
 
     print('\nEvictions (and nodes left hot) on 10 seeded clusters of 200 nodes')
     print(f'{"cluster":<22}{"hot nodes":>10}{"planner":>13}{"lowest first":>14}{"ratio":>7}')

@@ -29,10 +29,26 @@ rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads]
     verbs: [list]
+  # Optional: tells whether the replacement of a pod under Kueue would have to queue.
+  - apiGroups: [kueue.x-k8s.io]
+    resources: [clusterqueues, localqueues, cohorts, resourceflavors, topologies, admissionchecks]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list]
+  # Needed only without --prometheus-url.
+  - apiGroups: [metrics.k8s.io]
+    resources: [nodes, pods]
+    verbs: [list]
   # Only --apply uses this rule.
   - apiGroups: [""]
     resources: [pods/eviction, events]
     verbs: [create]
+  # Optional, and only --apply uses it: the taint that steers replacements away from hot nodes. Without this rule a pod
+  # is evicted only if the scheduler would choose a cool node by itself.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -5,9 +5,17 @@ A node has 100 cores and 100 GiB, so a pod's cores and GiB are also its percent 
 
 from datetime import UTC, datetime
 
-from datadog_checks.kueue.rebalance import batch, records
-from datadog_checks.kueue.rebalance.plan import Snapshot, plan
-from datadog_checks.kueue.rebalance.policy import Load, Policy
+from datadog_checks.kueue.model.load import Load
+from datadog_checks.kueue.model.queues import Queues
+from datadog_checks.kueue.rebalance.planner.plan import plan
+from datadog_checks.kueue.rebalance.planner.policy import Policy
+from datadog_checks.kueue.rebalance.planner.snapshot import Snapshot
+from datadog_checks.kueue.sources.detailed_pods import decode_detailed_pod, decode_node_images
+from datadog_checks.kueue.sources.disruption import decode_budget, decode_job, decode_volume
+from datadog_checks.kueue.sources.nodes import decode_node
+from datadog_checks.kueue.sources.queues import decode_cluster_queue, decode_flavor, decode_local_queue
+from datadog_checks.kueue.sources.workloads import decode_workload
+from datadog_checks.kueue.state.view import ClusterView
 
 GIB = 1 << 30
 STARTED = '2026-01-01T00:00:00Z'
@@ -68,40 +76,64 @@ def job(name, status=None, metadata=None, **spec):
     return _object('batch/v1', 'Job', name, metadata or {}, spec={'template': template, **spec}, status=status)
 
 
-def workload(name, owner, pods=1, gpus=0, levels=(), priority=0, conditions=()):
-    assigned = {'count': pods, 'resourceUsage': {'nvidia.com/gpu': gpus}, 'topologyAssignment': {'levels': levels}}
+def workload(name, owner, pods=1, gpus=0, levels=(), conditions=(), owner_kind='Job', **spec):
+    """An admitted Workload of the ClusterQueue `main`."""
+    usage = {'flavors': {'nvidia.com/gpu': 'a100'}, 'resourceUsage': {'nvidia.com/gpu': gpus}}
+    assigned = {'name': 'main', 'count': pods, **usage, 'topologyAssignment': {'levels': levels} if levels else None}
+    container = {'name': 'main', 'resources': {'requests': {'nvidia.com/gpu': gpus // pods}}}
+    pod_set = {'name': 'main', 'count': pods, 'template': {'spec': {'containers': [container]}}}
+    admitted = [{'type': kind, 'status': 'True'} for kind in ('QuotaReserved', 'Admitted')]
     return _object(
         'kueue.x-k8s.io/v1beta2',
         'Workload',
         name,
-        {'labels': {'kueue.x-k8s.io/job-uid': f'uid-{owner}'}},
-        spec={'priority': priority, 'podSets': [{'count': pods}]},
-        status={'admission': {'podSetAssignments': [assigned]}, 'conditions': conditions},
+        {'ownerReferences': owned_by(owner_kind, owner)},
+        spec={'priority': 0, 'queueName': 'main', 'podSets': [pod_set], **spec},
+        status={
+            'admission': {'clusterQueue': 'main', 'podSetAssignments': [assigned]},
+            'conditions': [{'lastTransitionTime': STARTED, **condition} for condition in (*admitted, *conditions)],
+        },
     )
 
 
-def snapshot(*manifests, history=()):
-    def read(kind, record):
-        stored = ({**m, 'metadata': {'uid': f'uid-{m["metadata"]["name"]}', **m['metadata']}} for m in manifests)
-        return [found for m in stored if m['kind'] == kind and (found := record(m))]
+def snapshot(*manifests, history=(), may_taint=True):
+    def stored(manifest):
+        assigned = {'uid': f'uid-{manifest["metadata"]["name"]}', 'creationTimestamp': STARTED}
+        return {**manifest, 'metadata': assigned | manifest['metadata']}
 
+    def read(kind, decode):
+        return [decode(stored(manifest)) for manifest in manifests if manifest['kind'] == kind]
+
+    nodes = [manifest for manifest in manifests if manifest['kind'] == 'Node']
+    queues = (
+        *read('ClusterQueue', decode_cluster_queue),
+        *read('LocalQueue', decode_local_queue),
+        *read('ResourceFlavor', decode_flavor),
+    )
     return Snapshot(
-        NOW,
-        {record.name: record for record in read('Node', records.node_record)},
-        {m['metadata']['name']: m.load for m in manifests if m['kind'] == 'Node' and m.load},
-        read('Pod', records.pod_record),
-        {(m['metadata']['namespace'], m['metadata']['name']): m.load for m in manifests if m['kind'] == 'Pod'},
-        read('PodDisruptionBudget', records.budget_record),
-        read('PersistentVolume', records.volume_record),
-        read('Job', batch.job_record),
-        read('Workload', batch.workload_record),
-        history,
+        now=NOW,
+        nodes={record.name: record for record in read('Node', decode_node)},
+        node_loads={m['metadata']['name']: m.load for m in nodes if m.load},
+        pods=read('Pod', decode_detailed_pod),
+        pod_loads={
+            (m['metadata']['namespace'], m['metadata']['name']): m.load for m in manifests if m['kind'] == 'Pod'
+        },
+        budgets=read('PodDisruptionBudget', decode_budget),
+        volumes=read('PersistentVolume', decode_volume),
+        jobs=read('Job', decode_job),
+        kueue=ClusterView.of(read('Workload', decode_workload), Queues.of(queues), NOW),
+        history=history,
+        node_images={m['metadata']['name']: decode_node_images(m) for m in nodes},
+        may_taint=may_taint,
     )
 
 
 class Planned:
-    def __init__(self, *manifests, history=(), **policy):
-        self.nodes = plan(snapshot(*manifests, history=history), Policy(**policy))
+    """A plan by pod name. So that a test needs no second replica of each pod, sole replicas may go by default."""
+
+    def __init__(self, *manifests, history=(), may_taint=True, evict_last_replicas=True, **policy):
+        policy = Policy(evict_last_replicas=evict_last_replicas, **policy)
+        self.nodes = plan(snapshot(*manifests, history=history, may_taint=may_taint), policy)
         self.evictions = {eviction.pod.name: eviction for hot in self.nodes for eviction in hot.evictions}
         self.moves = {name: eviction.destination for name, eviction in self.evictions.items()}
         self.stays = {skip.pod.name: skip.reason for hot in self.nodes for skip in hot.skipped}

@@ -35,6 +35,8 @@ def wait_until(condition, what, seconds=90):
 
 
 class Process:
+    """A server that logs to a file in the directory. It starts when the object is made."""
+
     def __init__(self, directory, program, flags):
         require(program)
         self._log = directory / f'{program}.log'
@@ -54,5 +56,5 @@ class Process:
         wait_until(alive_and_ready, f'{self._log.stem} to start (see {self._log})')
 
     def stop(self):
-        self._child.kill()  # a graceful API server waits a minute for open watches
+        self._child.kill()  # An API server that stops gracefully waits a minute for open watches.
         self._child.wait()
