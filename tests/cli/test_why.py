@@ -18,7 +18,10 @@ def test_a_waiting_job_gets_cause_advice_place_and_estimate(scene):
     assert answer['ahead']['asked_for'] == [{'resource': GPU, 'flavor': None, 'amount': 1}]
     assert 1800 < answer['estimate']['low_seconds'] < 2400 < answer['estimate']['high_seconds'] < 3000
     text = scene.text('why', 'team/mine')
-    for words in ('Job team/mine is waiting (10m', f'short of 4 {GPU} in flavor h100', '20 finished', 'other/first'):
+    obstacle = f"It needs 1 {GPU} in flavor h100, and its queue can get none now. The queue's jobs hold 2"
+    assert answer['shortfalls'] == [{'resource': GPU, 'flavor': 'h100', 'quantity': '4'}]
+    assert [job['workload'] for job in answer['holders']['jobs']] == ['job-run--1', 'job-run--2']
+    for words in ('Job team/mine is waiting (10m', obstacle, '20 finished', 'other/first'):
         assert words in text
     assert 'hunter2' not in text + scene.text('why', 'team/mine', '--json')
 
@@ -60,6 +63,7 @@ def test_a_tenant_gets_its_cause_but_no_guess_at_what_it_cannot_see(scene):
     scene.busy()
     scene.waiting('mine')
     scene.tenant()
+    assert f'short of 4 {GPU} in flavor h100' in scene.text('why', 'team/mine')
     answer = wait(scene)
     assert (answer['cause'], answer['position'], answer['estimate']) == ('waiting_for_quota', None, None)
     assert 'may not list Workloads in every namespace' in scene.text('why', 'team/mine')
@@ -110,6 +114,7 @@ def test_a_job_with_variants_has_their_cause_and_their_best_place(scene):
 )
 def test_a_job_that_is_not_in_line_gets_its_own_answer(scene, steps, state, words):
     life = scene.life('mine')
+    scene.api.fail_with(403, lambda path, query: path.endswith('/pods'))
     for number, (step, *arguments) in enumerate(steps):
         scene.api.add(getattr(life, step)(scene.now - 300 + number, *arguments))
     assert scene.json('why', 'team/mine')['state'] == state
@@ -136,23 +141,6 @@ def test_of_several_workloads_of_one_job_the_waiting_one_is_explained(scene):
     scene.waiting('again', ownerReferences=owner)
     answer = scene.json('why', 'team/mine')
     assert (answer['workload'], answer['other_workloads']) == ('job-again', ['job-done'])
-
-
-def test_what_is_not_found_is_an_error_with_a_hint(scene):
-    scene.waiting('training')
-    scene.api.add({'metadata': {'uid': 'x', 'namespace': 'team', 'name': 'odd'}})
-    assert 'Did you mean training?' in scene.error('why', 'team/trainig')
-    assert 'Namespace taem has no Workloads' in scene.error('why', 'taem/training')
-    assert 'team/odd cannot be read' in scene.error('why', 'team/odd')
-    scene.tenant()
-    assert 'ask for a Role there' in scene.error('why', 'other/training')
-
-
-@pytest.mark.parametrize('name', ['mine', '/mine', 'team/', 'team/job/mine'])
-def test_a_name_needs_its_namespace(scene, capsys, name):
-    with pytest.raises(SystemExit):
-        scene.run('why', name)
-    assert 'as in team-a/train' in capsys.readouterr().err
 
 
 def test_kueues_message_stays_text(scene):

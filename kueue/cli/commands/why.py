@@ -1,177 +1,131 @@
-"""`kueue-check why`: why one job waits, behind whom, and until about when."""
+"""`kueue-check why`: why one job waits or is stuck, behind whom, and until about when."""
 
 import argparse
-from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
+from typing import NamedTuple
 
-from ...kube.client import Client, Json
+from ...analysis.admission.model import AdmissionModel
+from ...analysis.pod_health import PodHealth, has_pods_to_read
+from ...analysis.why.explain import Evidence, explain
+from ...analysis.why.find import find_by_name, find_by_pods
+from ...analysis.why.no_workload import explain_missing_workload
+from ...analysis.why.report import WhyReport
+from ...kube.errors import ApiError
+from ...model.workload import JobState, Workload
 from ...problem import Problem
-from ...workloads.causes import CAUSES, QUEUED, read_flavors
-from ...workloads.position import NEVER_FITS
-from ...workloads.record import Workload
-from ...workloads.turnover import FEWEST
-from ...workloads.wording import PREEMPTOR
+from ...sources.job_lookup import JOB_KINDS, QUEUE_LABEL, find_job
+from ...sources.job_pods import JobPodReader, read_warnings
+from ...sources.rebalancer_events import read_rebalancer_evictions
 from .. import values
-from ..backlog import Backlog, Backlogs, identity_json, since, total_json, waiting_json
-from ..cluster import add_cluster_arguments, cluster_credentials
-from ..reader import OneShotReader, suggestion
-from ..render import why as why_report
-from ..render.layout import short_name
-from ..render.output import print_json
+from ..backlogs import Backlogs
+from ..cluster import add_cluster_arguments, cluster_client
+from ..reader import ClusterReader, suggestion
+from ..render.output import Terminal, print_json
+from ..render.why import show_why
 
-_AHEAD_SHOWN = 5
+# As kubectl takes them: "job", "jobs" and "job.batch" are all a Job.
+_KINDS = {f'{kind.lower()}{plural}': kind for kind in (*JOB_KINDS, 'Workload') for plural in ('', 's')}
+_KINDS |= {'deploy': 'Deployment', 'po': 'Pod', 'sts': 'StatefulSet', 'wl': 'Workload'}
+
+
+class _Target(NamedTuple):
+    namespace: str
+    name: str
+    kind: str | None = None
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the job's name, and how to reach the cluster."""
     parser.add_argument(
-        'job', type=values.namespaced, metavar='NAMESPACE/NAME', help='a Workload, or the job that owns it'
+        'job',
+        type=values.text,
+        metavar='[NAMESPACE/]NAME',
+        help='a job, its Workload, one of its pods, or a Deployment; with -n, also KIND/NAME',
     )
+    parser.add_argument('-n', '--namespace', type=values.namespace, metavar='NAME', help="the job's namespace")
+    parser.set_defaults(refuse=parser.error)
     add_cluster_arguments(parser)
 
 
 def main(args: argparse.Namespace) -> int:
-    with closing(Client(cluster_credentials(args))) as client:
-        answer = _answer(client, *args.job)
-    (print_json if args.json else why_report.show)(answer)
+    """Explain the job. Any answer is a success, and a job without a Workload is a Problem."""
+    try:
+        target = _parse_target(args.job, args.namespace)
+    except argparse.ArgumentTypeError as error:
+        args.refuse(str(error))
+    with closing(cluster_client(args)) as client:
+        report = _answer(ClusterReader(client, target.namespace), target)
+    if args.json:
+        print_json(report)
+    else:
+        show_why(Terminal(), report)
     return 0
 
 
-def _answer(client: Client, namespace: str, name: str) -> Json:
-    survey = OneShotReader(client, namespace)
-    job, *others = _find(survey, namespace, name)
-    if job.cause or PREEMPTOR.match(job.eviction_message):
-        survey.read_users_of(_queues_involved(survey, job))
-    tracker = survey.tracker()
-    job = tracker.jobs[job.uid].workload if job.uid in tracker.jobs else survey.workloads[job.uid]
-    cluster_queue = job.cluster_queue or tracker.cluster.route(namespace, job.queue)
-    state, entered = _state(job)
-    answer = {
-        **identity_json(job),
-        'priority_class': job.priority_class or None,
-        'cluster_queue': cluster_queue or None,
-        'state': state,
-        'state_seconds': max(round(client.now() - entered), 0) if entered else None,
-        'run_seconds': job.past_run
-        + (max(round((job.finished or client.now()) - job.admitted), 0) if job.admitted else 0),
-        'finish': {'outcome': job.outcome, 'reason': job.finish_reason, 'message': job.finish_message}
-        if job.finished
-        else None,
-        'wait': None,
-        'evictions': _evictions(job, survey),
-        'other_workloads': [other.name for other in others],
-        'notes': list(survey.notes()),
-    }
-    if job.cause:
-        backlogs = Backlogs(client, tracker, namespace, survey.partial)
-        answer['wait'] = _wait(job, backlogs.of(cluster_queue, (namespace, job.queue)), backlogs.now, survey.partial)
-    return answer
+def _parse_target(text: str, namespace: str | None) -> _Target:
+    if namespace is None:
+        if '/' not in text:
+            raise argparse.ArgumentTypeError(f'{text!r} needs a namespace, as in team-a/train or -n team-a train')
+        return _Target(*values.namespaced(text))
+    prefix, slash, name = text.rpartition('/')
+    kind = _KINDS.get(prefix.partition('.')[0].lower())
+    if slash and prefix != namespace and kind is None:
+        raise argparse.ArgumentTypeError(f'{prefix!r} is neither the namespace {namespace} nor a kind of job')
+    return _Target(namespace, values.name(name), None if prefix == namespace else kind)
 
 
-def _find(survey: OneShotReader, namespace: str, name: str) -> list[Workload]:
-    """The best match first: a job may have several Workloads, and may have been run before under the same name."""
-    workloads = survey.workloads
-    found = [workloads.get(job.parent, job) for job in workloads.values() if job.name == name]
-    found = found or [job for job in workloads.values() if job.owner_name == name and not job.parent]
-    if found:
-        return sorted(found, key=lambda job: (bool(job.finished), not job.cause, -job.created, job.name))
-    if f'{namespace}/{name}' in survey.unreadable:
+def _answer(reader: ClusterReader, target: _Target) -> WhyReport:
+    client, pod_reader = reader.client, JobPodReader(reader.client)
+    job, *others = _find(reader, pod_reader, target)
+    _read_rivals(reader, job)
+    view = reader.view()
+    job = view.workload(job.uid) or job  # The view adds what the job's variants and slices say.
+    backlogs = Backlogs(client, AdmissionModel(view), target.namespace, reader.partial)
+    evidence = Evidence(reader.workloads, others, outage=reader.outage, notes=reader.notes())
+    if job.wait:
+        evidence.backlog = backlogs.of(view.cluster_queue_of(job), (job.namespace, job.local_queue))
+    if has_pods_to_read(job):
+        try:
+            evidence.pods = PodHealth(pod_reader.namespace(job.namespace))
+        except ApiError as error:
+            evidence.notes.append(f'Its pods could not be read. {error.cause}')
+    if job.state is JobState.DEACTIVATED:
+        evidence.warning = read_warnings(client, job.namespace).get(job.uid)
+    with suppress(ApiError):  # Few tenants may list events, and few clusters run the rebalancer.
+        uids = [job.uid, *job.group_pod_uids, *([job.owner.uid] if job.owner and job.owner.uid else [])]
+        evidence.rebalanced = read_rebalancer_evictions(client, job.namespace, uids)
+    return explain(job, backlogs.waits, evidence)
+
+
+def _read_rivals(reader: ClusterReader, job: Workload) -> None:
+    """Read the jobs that compete with this one, if it waits or one of them has preempted it."""
+    cluster_queue = job.cluster_queue or reader.queues.routes.get((job.namespace, job.local_queue or ''))
+    if job.wait or (job.eviction and job.eviction.preemptor_uid):
+        reader.read_users_of([cluster_queue])
+    if job.wait and job.reserved_at is None:
+        reader.read_nodes([cluster_queue])
+
+
+def _find(reader: ClusterReader, pod_reader: JobPodReader, target: _Target) -> list[Workload]:
+    """Return the Workloads that the name stands for, the best match first, or raise the reason why there is none."""
+    (namespace, name, kind), workloads = target, reader.workloads
+    if found := find_by_name(workloads, name, kind):
+        return found
+    if f'{namespace}/{name}' in reader.unreadable:
         raise Problem(f'The Workload {namespace}/{name} cannot be read', 'Look at it with kubectl get -o yaml.')
+    if kind != 'Workload':
+        with suppress(ApiError):
+            pod = pod_reader.named(namespace, name) if workloads and kind in (None, 'Pod') else None
+            pods = [pod] if pod else pod_reader.namespace(namespace).pods if workloads else []
+            if found := find_by_pods(workloads, pods, name, kind):
+                return found
+        if job := find_job(reader.client, namespace, name, kind):
+            raise explain_missing_workload(job, bool(reader.outage), bool(workloads))
+    down = f' {reader.outage}' if reader.outage else ''
     if not workloads:
-        raise Problem(f'Namespace {namespace} has no Workloads', 'Check the namespace and the context.')
-    names = {known for job in workloads.values() for known in (job.name, job.owner_name)}
+        raise Problem(f'Namespace {namespace} has no Workloads', f'Check the namespace and the context.{down}')
+    names = {known.name for job in workloads.values() for known in (job, job.owner) if known}
     raise Problem(
-        f'Namespace {namespace} has no Workload named {name}, and none for a job of that name',
-        suggestion(name, names) + 'A job has one only if it has the label kueue.x-k8s.io/queue-name.',
-    )
-
-
-def _queues_involved(survey: OneShotReader, job: Workload) -> set[str]:
-    """Its own, and if it was preempted, those that the preemptor may be in."""
-    queues = survey.queues
-    names = {job.cluster_queue or queues.routes.get((job.namespace, job.queue), '')}
-    if preempted := PREEMPTOR.match(job.eviction_message):
-        cohorts = {queue.cohort for name in names if (queue := queues.cluster_queues.get(name))} - {''}
-        names |= (
-            {preempted[2]} if preempted[2] else {q.name for q in queues.cluster_queues.values() if q.cohort in cohorts}
-        )
-    return names
-
-
-def _state(job: Workload) -> tuple[str, int]:
-    """And since when."""
-    if job.finished:
-        return 'finished', job.finished
-    if job.cause:
-        return 'waiting', since(job)
-    if not job.reserved:
-        return 'deactivated', job.evicted if job.eviction_reason.startswith(('Deactivated', 'Inactive')) else 0
-    if job.evicted or not job.admitted:
-        return 'evicting', job.evicted
-    return job.phase, max(job.ready, job.admitted)
-
-
-def _evictions(job: Workload, survey: OneShotReader) -> Json:
-    by_reason: Counter[str] = Counter()
-    for reason, count in job.evictions:
-        by_reason[reason] += count
-    preempted = PREEMPTOR.match(job.eviction_message)
-    preemptor = survey.workloads.get(preempted[1]) if preempted else None
-    happened = job.evicted or job.recovered
-    last = {
-        'reason': job.eviction_reason or None,
-        'message': job.eviction_message,
-        'preempted_by': preemptor and identity_json(survey.workloads.get(preemptor.parent, preemptor)),
-    }
-    # Before v0.12 Kueue keeps no count, only the last one.
-    return {
-        'count': by_reason.total() or (None if happened else 0),
-        'by_reason': by_reason,
-        'last': last if happened else None,
-    }
-
-
-def _wait(job: Workload, backlog: Backlog, now: float, partial: bool) -> Json:
-    own, queue = waiting_json(job, backlog, now), backlog.queue
-    ahead = backlog.line[: backlog.line.index(job)] if job in backlog.line else []
-    strict = bool(queue and queue.strict_fifo)
-    blocker = next((other for other in ahead if other.cause in NEVER_FITS), None) if strict else None
-    return {
-        'cause': job.cause,
-        'meaning': CAUSES[job.cause].meaning,
-        'advice': CAUSES[job.cause].advice,
-        'message': job.pending_message,
-        'queue_message': (queue and queue.inactive) or None,
-        'shortfalls': [
-            {'resource': resource, 'flavor': flavor, 'quantity': amount}
-            for resource, flavor, amount in read_flavors(job.pending_message).shortfalls
-        ],
-        'position': own['position'],
-        'order': backlog.order,
-        'strategy': backlog.strategy,
-        'ahead': {
-            'count': len(ahead),
-            'asked_for': total_json(ahead),
-            'jobs': [waiting_json(other, backlog, now) for other in ahead[:_AHEAD_SHOWN]],
-        },
-        'estimate': own['estimate'],
-        'no_estimate': None if own['estimate'] else _no_estimate(job, backlog, blocker, partial),
-    }
-
-
-def _no_estimate(job: Workload, backlog: Backlog, blocker: Workload | None, partial: bool) -> str:
-    if job.cause in NEVER_FITS:
-        return 'It cannot start until the job or its queue is changed.'
-    if job.cause == 'waiting_for_preemption':
-        return 'It starts once the preempted jobs have stopped.'
-    if job.cause not in QUEUED or job.reserved:
-        return 'It does not wait for other jobs to finish.'
-    if blocker:
-        return f'{short_name(identity_json(blocker))} can never fit, and StrictFIFO lets no job pass it.'
-    if backlog.finished_runs < FEWEST:
-        return f'That takes {FEWEST} finished runs in its queue, and there are {backlog.finished_runs} to go by.'
-    if partial:
-        return 'Jobs that you may not see could be ahead of it.'
-    return (
-        'Recent runs say nothing about this wait: the quota is held by another queue or by jobs that have outlasted '
-        'them all, higher priorities take all of it, or it is free and Kueue has yet to look.'
+        f'Namespace {namespace} has no Workload named {name}, and no job or pod of that name that you may read',
+        f'{suggestion(name, names)}A job has a Workload only if it has the label {QUEUE_LABEL}.{down}',
     )
