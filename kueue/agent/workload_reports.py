@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from ..analysis.admission.model import AdmissionModel
+from ..analysis.forecast.last_start import LastStartEstimator
 from ..analysis.waits import WaitAnalysis
 from ..model.workload import Workload
 from ..problem import Problem, as_problem
@@ -59,6 +60,7 @@ class WorkloadReports:
         self._view = cluster.view(0)
         self._review = QueueReview()
         self._queue_gauges = ClusterQueueGauges(self._review)
+        self._last_starts = LastStartEstimator()
         self._analysed = False
         self._failure: Problem | None = None
         self._tidy_due = self._analysis_due = 0.0
@@ -69,17 +71,17 @@ class WorkloadReports:
         """By subject, what the status page should say now."""
         return {'labels': self.label_tags.problem, 'cohorts': self._queue_gauges.problem, 'reports': self._failure}
 
-    def follow(self, namespace: str | None) -> None:
-        """Begin to meter a store that the cluster has just taken over, from the time up to which it is current."""
+    def follow(self, namespace: str | None, since: float | None = None) -> None:
+        """Begin to meter a store anew, from `since` or else from the time up to which it is current."""
         store = self._cluster.stores[namespace]
-        self._view = self._cluster.view(store.current_until)
-        meter = self._meters[namespace] = UsageMeter(
-            store.current_until, self.label_tags.of, self._need_of, sees_all_workloads=namespace is None
-        )
+        start = store.current_until if since is None else since
+        self._view = self._cluster.view(start)
+        meter = UsageMeter(start, self.label_tags.of, self._need_of, self._view.sees_all_workloads)
         meter.enter(store.workloads())
+        self._meters[namespace] = meter
 
     def collect(self, updates: Mapping[str | None, Updates], now: float) -> Report:
-        """Work out this run's events and counts, from the updates of each store."""
+        """Meter the changes of each store, and return the time that has accrued. `describe` does the transitions."""
         self._view, report = self._cluster.view(now), Report([], [])
         self._failure = None
         for taken in updates.values():
@@ -89,8 +91,6 @@ class WorkloadReports:
         for namespace, taken in updates.items():
             for change in taken.changes:
                 self._guarded(self._meters[namespace].apply, change)
-            for transition in taken.transitions:
-                self._guarded(self._add_transition, transition, updates, report)
         for workload in rejudged or ():
             self._meters[None if None in self._meters else workload.namespace].enter([workload])
         if self._failure and self._analysed:
@@ -102,6 +102,12 @@ class WorkloadReports:
             if self._options.metrics:
                 report.accrued.extend(Accrued(since, meter.accounted_until, rows) for rows in counts)
         self._maintain(now)
+        return report
+
+    def describe(self, transition: Transition, updates: Mapping[str | None, Updates]) -> Report:
+        """Return the event and the counts of one transition of the updates that were last collected."""
+        report = Report([], [])
+        self._guarded(self._add_transition, transition, updates, report)
         return report
 
     def gauges(self, now: float, live: Collection[str | None], queues_are_current: bool) -> list[Rows]:
@@ -139,6 +145,7 @@ class WorkloadReports:
         waits = WaitAnalysis(AdmissionModel(view))
         reviewed = self._review.review(waits, spoken_for)
         self._queue_gauges.update_quota(waits.model, reviewed.cluster_queues, spoken_for)
+        self._queue_gauges.update_estimates(self._last_starts.refresh(waits))
         if self._options.topology:
             self._queue_gauges.update_topology(waits.model)
         return reviewed.rejudged

@@ -52,9 +52,11 @@ class Follower:
         self.store.mark_current(current_until or now)
         updates = self.cluster.take_updates(self.namespace)
         self.transitions += updates.transitions
-        report = self.reports.collect({self.namespace: updates}, now)
-        self.events += report.events
-        self.counts += [row for accrued in report.accrued for row in accrued.rows]
+        reports = [self.reports.collect({self.namespace: updates}, now)]
+        reports += [self.reports.describe(transition, {self.namespace: updates}) for transition in updates.transitions]
+        assert self.reports.problems['reports'] is None
+        self.events += [event for report in reports for event in report.events]
+        self.counts += [row for report in reports for accrued in report.accrued for row in accrued.rows]
         self.gauges = [row for rows in self.reports.gauges(now, [self.namespace], True) for row in rows]
         return self
 
