@@ -6,6 +6,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from .amounts import Amounts
+from .memo import Memo
 from .selectors import Labels, Taint
 
 HOSTNAME = 'kubernetes.io/hostname'
@@ -58,12 +59,14 @@ class DeviceHolder(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Nodes:
-    """The cluster's nodes as last read, by name. It is never changed, so any thread may read it.
+    """The cluster's nodes as last read, by name. They never change, so any thread may read them.
 
     `other_use` has each node's total over the running pods that Kueue did not place, with one `pods` for each.
-    `device_holders` names those of them that hold devices, if the reader was asked to keep names.
+    `device_holders` names those of them that hold devices, if the reader was asked to keep names. `memo` holds what
+    analyses have worked out from the nodes, and belongs to the thread that runs those.
     """
 
     nodes: Mapping[str, Node] = field(default_factory=dict)
     other_use: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     device_holders: Mapping[str, list[DeviceHolder]] = field(default_factory=dict)
+    memo: Memo = field(default_factory=Memo, init=False, repr=False)

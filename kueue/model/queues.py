@@ -9,6 +9,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from .amounts import Amounts
+from .memo import Memo
 from .selectors import Labels, Selector, Taint, Toleration
 
 # A resource and a flavor, in that order. Kueue keeps quota apart for each such pair.
@@ -170,10 +171,11 @@ QueueObject = ClusterQueue | LocalQueue | Cohort | ResourceFlavor | Topology | A
 
 @dataclass(frozen=True, eq=False)
 class Queues:
-    """All of these objects as last read, by name. It is never changed, so any thread may read it.
+    """All of these objects as last read, by name. They never change, so any thread may read them.
 
     `unread` has the API server's refusal for each kind that was needed and could not be read. Cohorts, topologies,
     admission checks and namespaces are needed only where a ClusterQueue or one of its flavors depends on them.
+    `memo` holds what analyses have worked out from these objects, and belongs to the thread that runs those.
     """
 
     cluster_queues: Mapping[str, ClusterQueue] = field(default_factory=dict)
@@ -184,6 +186,7 @@ class Queues:
     admission_checks: Mapping[str, AdmissionCheck] = field(default_factory=dict)
     namespaces: Mapping[str, Namespace] = field(default_factory=dict)
     unread: Mapping[QueueKind, str] = field(default_factory=dict)
+    memo: Memo = field(default_factory=Memo, init=False, repr=False)
 
     @classmethod
     def of(cls, objects: Iterable[QueueObject], unread: Mapping[QueueKind, str] | None = None) -> 'Queues':

@@ -65,6 +65,9 @@ class AssignmentSearch:
         A choice of flavors can fail after the fact, for want of room on the nodes or of victims. Kueue then tries
         again at once from the next flavors, until it has been through them all.
         """
+        first_fit = self._demand.first_fit
+        if self._preemptor is None and first_fit and not any(map(self._quota.fits, first_fit)):
+            return None
         starts = (0,) * len(self._demand.needs(self._demand.full))
         tried = set()
         while starts not in tried:

@@ -16,16 +16,24 @@ class KnownCharges:
     """The charges that a view's Workloads show. Where they disagree, the Workload that was created last counts."""
 
     def __init__(self, workloads: Iterable[Workload]) -> None:
+        # Equal jobs share their records, so identity finds the few shapes among many Workloads without hashing them.
+        latest: dict[tuple[str, int, int], Workload] = {}
+        for workload in workloads:
+            shape = workload.namespace, id(workload.pod_sets), id(workload.amounts)
+            other = latest.get(shape)
+            if other is None or (workload.created_at, workload.uid) > (other.created_at, other.uid):
+                latest[shape] = workload
+
         # A claim's name, and the defaults that a LimitRange adds, mean something only within a namespace.
         self._by_template: dict[tuple[str, Amounts, tuple[str, ...]], Amounts] = {}
-        for workload in sorted(workloads, key=lambda workload: (workload.created_at, workload.uid)):
+        for workload in sorted(latest.values(), key=lambda workload: (workload.created_at, workload.uid)):
             for pod_set, charged in _charged_per_pod(workload):
                 self._by_template[workload.namespace, pod_set.requests, pod_set.claims] = charged
 
         self._excluded: set[str] = set()  # Kueue charges nothing for these.
         self._transformed: set[str] = set()  # Kueue may charge something else for these.
         plain: set[str] = set()
-        for (_, requests, claims), charged in self._by_template.items():
+        for requests, claims, charged in {(*key[1:], charged) for key, charged in self._by_template.items()}:
             asked, counted = {a.resource for a in requests}, {a.resource for a in charged}
             if counted <= asked:
                 self._excluded |= asked - counted

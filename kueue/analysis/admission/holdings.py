@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ...model.workload import Workload
-from ..order import queued_at
+from ..order import effective_priority, queued_at
 from ..quota.tree import CohortTree
 from ..quota.usage import Charges, QuotaUsage
 from ..topology.placement import ClusterPlacement, Placement, has_room, place
@@ -54,10 +54,6 @@ class RunningJobs:
             self._placement.pods_of(workload) if self._placement.view.nodes else (),
             workload,
         )
-
-
-def effective_priority(workload: Workload) -> int:
-    return (workload.priority or 0) + workload.priority_boost
 
 
 class Holdings:
@@ -112,31 +108,32 @@ class Holdings:
 
     def first_without_room(self, needs: Sequence[PlacementNeed]) -> PlacementNeed | None:
         """Place the pods in turn, and return the first that do not fit. Those in unknown domains always fit."""
-        if not needs:
+        if not needs or self.placement.view.nodes is None:
             return None
+        return self.nodes.memo.get(('first without room', *needs), lambda: self._first_without_room(needs))
+
+    def place(self, needs: Sequence[PlacementNeed]) -> list[Placement | None]:
+        """Return where the pods of each need would go, up to the first that do not fit. None is for unknown domains."""
+        if not needs or self.placement.view.nodes is None:
+            return [None] * len(needs)
+        return self.nodes.memo.get(('placements', *needs), lambda: self._place(needs))
+
+    def _first_without_room(self, needs: Sequence[PlacementNeed]) -> PlacementNeed | None:
         *earlier, last = needs
         placements = self.place(earlier)
         if len(placements) < len(earlier):
             return earlier[len(placements)]
         domains = self.placement.domains(last.flavor)
-        if domains is None:
-            return None
-        taken = placed_pods(placements)
-        self.nodes.add(taken)
-        fits = has_room(last.pods, domains, self.nodes)
-        self.nodes.add(taken, -1)
-        return None if fits else last
+        with self.nodes.assuming(placed_pods(placements)):
+            return None if domains is None or has_room(last.pods, domains, self.nodes) else last
 
-    def place(self, needs: Sequence[PlacementNeed]) -> list[Placement | None]:
-        """Return where the pods of each need would go, up to the first that do not fit. None is for unknown domains."""
+    def _place(self, needs: Sequence[PlacementNeed]) -> list[Placement | None]:
         placements: list[Placement | None] = []
         for need in needs:
             placement = None
             if domains := self.placement.domains(need.flavor):
-                taken = placed_pods(placements)
-                self.nodes.add(taken)
-                placement = place(need.pods, domains, self.nodes)
-                self.nodes.add(taken, -1)
+                with self.nodes.assuming(placed_pods(placements)):
+                    placement = place(need.pods, domains, self.nodes)
                 if placement is None:
                     break
             placements.append(placement)

@@ -9,7 +9,7 @@ from ...model.queues import ClusterQueue, QueueKind
 from ...model.selectors import matches
 from ...model.workload import Workload
 from ...state.view import ClusterView
-from ..order import queued_at
+from ..order import effective_priority, queued_at
 from ..quota.figures import ClusterQuota
 from ..quota.tree import CohortTree
 from ..quota.usage import QuotaUsage
@@ -17,14 +17,23 @@ from ..topology.placement import ClusterPlacement
 from .assignment import Assignment, AssignmentSearch
 from .charges import KnownCharges
 from .demand import Demand
-from .holdings import Holdings, RunningJobs, effective_priority
+from .holdings import Holdings, RunningJobs
 from .matching import admission_checks, has_topology
-from .obstacles import CohortCycle, NamespaceNotSelected, Obstacle, QueueInactive, QueueNotFound, QueueStopped
+from .obstacles import (
+    CohortCycle,
+    NamespaceNotSelected,
+    Obstacle,
+    QueueInactive,
+    QueueNotFound,
+    QueueStopped,
+    ResourceNotCovered,
+)
 from .shortage import Shortages
 from .state import AdmissionState
 from .verdict import AdmissionRequest, AssignedPodSet, MissingInput, Start, Verdict, Victim
 from .victims import Preemptor
 
+_DemandKey = tuple[str, tuple[PodSet, ...], frozenset[str]]  # The ClusterQueue, pod sets and flavors ruled out.
 _NAMESPACE_NAME = 'kubernetes.io/metadata.name'  # Every namespace has this label, so it needs no reading.
 
 
@@ -38,8 +47,9 @@ class AdmissionModel:
         self._queues = view.queues
         self._holdings: dict[CohortTree, Holdings] = {}
         self._shortages: dict[CohortTree, Shortages] = {}
-        self._demands: dict[tuple[str, tuple[PodSet, ...], frozenset[str]], Demand] = {}
-        self._could_ever_fit: dict[Demand, bool] = {}
+        self._demands: dict[_DemandKey, Demand] = self._queues.memo.get(Demand, dict)
+        # Unless nodes have a say, what could ever fit depends on the queues alone, and holds for later views too.
+        self._could_ever_fit: dict[Demand, bool] = {} if view.nodes else self._queues.memo.get('could ever fit', dict)
         self._sees_all_holders: dict[CohortTree, bool] = {}
         self._unpriced: set[PodSet] = set()
 
@@ -77,7 +87,9 @@ class AdmissionModel:
 
         missing = tuple(self._missing_inputs(request, demand))
         if obstacle := self._lasting_obstacle(request, demand):
-            return Verdict(Start.NEVER, name, obstacle, missing=tuple(m for m in missing if m is MissingInput.CHARGES))
+            if isinstance(obstacle, ResourceNotCovered) and MissingInput.CHARGES in missing:
+                return Verdict(Start.LATER, name, missing=missing)  # Kueue may charge something that is covered.
+            return Verdict(Start.NEVER, name, obstacle)
 
         holdings = state.holdings if state else self._holdings_of(demand.tree)
         since = self.view.now if request.queued_at is None else request.queued_at

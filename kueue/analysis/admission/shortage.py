@@ -53,7 +53,11 @@ class Shortages:
         placement_needs = demand.placement_needs(demand.smallest, chosen)
         if isinstance(placement_needs, InvalidTopologyRequest):
             return placement_needs
-        return _no_room(holdings, placement_needs, even_if_empty)
+        if failed := holdings.first_without_room(placement_needs):
+            question = 'no room', even_if_empty, *placement_needs
+            earlier = placement_needs[: placement_needs.index(failed)]
+            return holdings.nodes.memo.get(question, lambda: _no_room(holdings, earlier, failed, even_if_empty))
+        return None
 
     def _possible_options(self, demand: Demand, need: Need) -> Sequence[Option]:
         """Leave out the flavors that could never serve the need, since the job does not wait for those."""
@@ -139,27 +143,22 @@ def _exceeds_quota(empty: QuotaUsage, account: Account, needed: int) -> ExceedsQ
     return ExceedsQuota(resource, flavor, needed, most, account.pool, cohort, _binding_limit(empty, account))
 
 
-def _no_room(holdings: Holdings, needs: list[PlacementNeed], even_if_empty: bool) -> NoRoom | None:
-    """Describe the domain with most room for the first pods that do not fit, once the earlier ones are placed."""
-    failed = holdings.first_without_room(needs)
-    domains = failed and holdings.placement.domains(failed.flavor)
-    if failed is None or not domains:
-        return None
-    pods, nodes = failed.pods, holdings.nodes
-    taken = placed_pods(holdings.place(needs[: needs.index(failed)]))
-    nodes.add(taken)
-    counts = nodes.counts(domains, pods.shape)
-    candidates = domains.by_depth[domains.depth(pods.required_level)] or [domains.root]
-    most = max(counts.fitting[domain.index] for domain in candidates)
-    tied = [domain for domain in candidates if counts.fitting[domain.index] == most]
-
-    # A tie is common when no pod fits anywhere. The domain with most of the pods' devices then comes closest.
+def _no_room(holdings: Holdings, earlier: list[PlacementNeed], failed: PlacementNeed, even_if_empty: bool) -> NoRoom:
+    """Describe the domain with most room for the pods that do not fit, once the earlier ones are placed."""
+    pods, nodes, domains = failed.pods, holdings.nodes, holdings.placement.domains(failed.flavor)
+    assert domains
     footprint = sorted(pods.shape.footprint, key=lambda entry: (not is_device(entry[0]), entry[0] == PODS))
-    leaves = {domain: [leaf for leaf in domain.leaves() if leaf in counts.eligible] for domain in tied}
-    best = max(tied, key=lambda domain: sum(nodes.free(leaf, footprint[0][0]) for leaf in leaves[domain]))
-    resource, per_pod = min(footprint, key=lambda e: sum(nodes.free(leaf, e[0]) // e[1] for leaf in leaves[best]))
-    free = sum(nodes.free(leaf, resource) for leaf in leaves[best])
-    nodes.add(taken, -1)
+    with nodes.assuming(placed_pods(holdings.place(earlier))):
+        counts = nodes.counts(domains, pods.shape)
+        candidates = domains.by_depth[domains.depth(pods.required_level)] or [domains.root]
+        most = max(counts.fitting[domain.index] for domain in candidates)
+
+        # A tie is common when no pod fits anywhere. The domain with most of the pods' devices then comes closest.
+        tied = (domain for domain in candidates if counts.fitting[domain.index] == most)
+        leaves = {domain: [leaf for leaf in domain.leaves() if leaf in counts.eligible] for domain in tied}
+        best = max(leaves, key=lambda domain: sum(nodes.free(leaf, footprint[0][0]) for leaf in leaves[domain]))
+        resource, per_pod = min(footprint, key=lambda e: sum(nodes.free(leaf, e[0]) // e[1] for leaf in leaves[best]))
+        free = sum(nodes.free(leaf, resource) for leaf in leaves[best])
 
     ideal = holdings.placement.domains(failed.flavor, ideal=True) if even_if_empty else None
     slice_level, slice_size = pods.shape.slices[0] if pods.shape.slices else (None, None)

@@ -35,9 +35,6 @@ class Start(StrEnum):
     NEVER = 'never'
 
 
-Outcome = Start
-
-
 class MissingInput(StrEnum):
     """Something that the model lacked, and that could change its answer."""
 
@@ -107,7 +104,8 @@ class Verdict:
     """What Kueue would do with one job if it were at the head of its queue and nothing else changed.
 
     A job that gets quota has `pod_sets`, `borrowed` (the part beyond the queue's nominal quota) and the
-    `admission_checks` that it must still pass. Any other has an `obstacle`, unless its queue could not be read.
+    `admission_checks` that it must still pass. Any other has an `obstacle`, unless so much is `missing`
+    that nothing can be said.
     """
 
     outcome: Start

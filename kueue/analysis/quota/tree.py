@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from ...model.queues import ClusterQueue, Cohort, Queues, Quota, QuotaKey
 
@@ -131,9 +131,9 @@ class CohortForest:
         return self._by_cluster_queue.get(cluster_queue)
 
 
-@lru_cache(maxsize=4)  # The queues change about once a minute, and many views are made of each reading.
 def cohort_forest(queues: Queues) -> CohortForest:
-    return CohortForest(queues)
+    """Return the trees. They are built once for each reading of the queues, of which many views are made."""
+    return queues.memo.get(CohortForest, lambda: CohortForest(queues))
 
 
 def _cycles(parents: Mapping[str, str | None]) -> dict[str, tuple[str, ...]]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import lru_cache
 
 from ...model.nodes import HOSTNAME, Node, Nodes
 from ...model.queues import ResourceFlavor
@@ -57,10 +56,8 @@ class FlavorDomains:
     `ideal` counts every node as usable and as free of pods that Kueue did not place.
     """
 
-    def __init__(
-        self, node_labels: tuple[tuple[str, str], ...], flavor: str, levels: tuple[str, ...], nodes: Nodes, ideal: bool
-    ) -> None:
-        self.flavor, self.levels = flavor, levels
+    def __init__(self, flavor: ResourceFlavor, levels: tuple[str, ...], nodes: Nodes, ideal: bool) -> None:
+        self.flavor, self.levels = flavor.name, levels
         self.root = Domain(0, (), None)
         self.size = 1
         self.by_depth: list[list[Domain]] = [[self.root], *([] for _ in levels)]
@@ -68,7 +65,7 @@ class FlavorDomains:
 
         labelled: list[tuple[tuple[str, ...], str, Node]] = []
         for node in nodes.nodes.values():
-            if all(node.labels.get(key) == value for key, value in node_labels):
+            if flavor.node_labels.items() <= node.labels.items():
                 try:
                     labelled.append((tuple([node.labels[level] for level in levels]), node.name, node))
                 except KeyError:
@@ -118,14 +115,6 @@ class FlavorDomains:
 
 
 def flavor_domains(flavor: ResourceFlavor, levels: tuple[str, ...], nodes: Nodes, ideal: bool = False) -> FlavorDomains:
-    """Return the flavor's domains. They are built once for each reading of the nodes, and go when the next comes."""
-    arguments = tuple(flavor.node_labels.items()), flavor.name, levels
-    built = _built_from(nodes)
-    if (arguments, ideal) not in built:
-        built[arguments, ideal] = FlavorDomains(*arguments, nodes, ideal)
-    return built[arguments, ideal]
-
-
-@lru_cache(maxsize=1)
-def _built_from(nodes: Nodes) -> dict[object, FlavorDomains]:
-    return {}
+    """Return the flavor's domains. They are built once for each reading of the nodes."""
+    question = FlavorDomains, flavor.name, tuple(flavor.node_labels.items()), levels, ideal
+    return nodes.memo.get(question, lambda: FlavorDomains(flavor, levels, nodes, ideal))

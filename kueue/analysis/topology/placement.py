@@ -48,13 +48,10 @@ def place(group: PodsToPlace, domains: FlavorDomains, usage: NodeUsage) -> Place
             return _placement(group, _spread(group, counts, domain))
         for leaf in domain.leaves():
             if leaf in counts.eligible and pods_that_fit(group.leader, leaf, usage.used):
-                leader = PlacedPods(leaf.key, group.leader, 1)
-                usage.add([leader])
-                counts = usage.counts(domains, group.shape)
-                workers = _spread(group, counts, domain) if counts.fitting[domain.index] >= needed else None
-                usage.add([leader], -1)
-                if workers is not None:
-                    return _placement(group, workers, leaf)
+                with usage.assuming([PlacedPods(leaf.key, group.leader, 1)]):
+                    counts = usage.counts(domains, group.shape)
+                    if counts.fitting[domain.index] >= needed:
+                        return _placement(group, _spread(group, counts, domain), leaf)
     return None
 
 
@@ -64,7 +61,7 @@ def has_room(group: PodsToPlace, domains: FlavorDomains, usage: NodeUsage) -> bo
         return place(group, domains, usage) is not None
     fitting, needed = usage.counts(domains, group.shape).fitting, group.pods_to_place
     candidates = domains.by_depth[domains.depth(group.required_level)]
-    return fitting[0] >= needed and any(fitting[domain.index] >= needed for domain in candidates)
+    return fitting[domains.root.index] >= needed and any(fitting[domain.index] >= needed for domain in candidates)
 
 
 def _domains_with_room(group: PodsToPlace, counts: PodCounts) -> Iterator[Domain]:
@@ -81,7 +78,7 @@ def _domains_with_room(group: PodsToPlace, counts: PodCounts) -> Iterator[Domain
     else:
         depths = (domains.depth(level),)
     fitting, needed = counts.fitting, group.pods_to_place
-    if fitting[0] >= needed:
+    if fitting[domains.root.index] >= needed:
         for depth in depths:
             with_room = [domain for domain in domains.by_depth[depth] if fitting[domain.index] >= needed]
             yield from sorted(with_room, key=lambda domain: fitting[domain.index])

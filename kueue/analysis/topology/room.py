@@ -1,9 +1,11 @@
 """What Kueue has placed in each lowest domain, and how many more pods of a given shape fit in every domain."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from ...model.amounts import MILLI, Amounts
+from ...model.memo import Memo
 from ...model.nodes import PODS
 from ...model.pod_sets import SliceConstraint
 from ...model.selectors import NodeRules
@@ -89,12 +91,15 @@ class NodeUsage:
         self.used = dict(used or {})
         self._changes: list[LeafKey] = []
         self._counts: dict[tuple[FlavorDomains, PodShape], PodCounts] = {}
+        self.memo = Memo()  # It lasts until the next change. Jobs of one shape ask the same in hundreds of queues.
 
     def copy(self) -> 'NodeUsage':
         return NodeUsage(self.used)
 
-    def add(self, placed: Iterable[PlacedPods], sign: int = 1) -> None:
+    def add(self, placed: Sequence[PlacedPods], sign: int = 1) -> None:
         """Add the pods, or take them away if `sign` is -1."""
+        if placed:
+            self.memo = Memo()
         for leaf, each, pods in placed:
             used = self.used[leaf] = dict(self.used.get(leaf, _NOTHING))
             for resource, amount in each:
@@ -104,6 +109,17 @@ class NodeUsage:
         if len(self._changes) > _MOST_CHANGES:
             self._changes.clear()
             self._counts.clear()
+
+    @contextmanager
+    def assuming(self, placed: Sequence[PlacedPods]) -> Iterator[None]:
+        """Add the pods for the length of a block."""
+        memo = self.memo
+        self.add(placed)
+        try:
+            yield
+        finally:
+            self.add(placed, -1)
+            self.memo = memo
 
     def counts(self, domains: FlavorDomains, shape: PodShape) -> PodCounts:
         """Return counts that are right until the next change."""

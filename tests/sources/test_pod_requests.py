@@ -22,3 +22,12 @@ def cpu(amount, **more):
 )
 def test_as_the_scheduler_counts(spec, expected):
     assert pod_requests(spec) == {'cpu': expected}
+
+
+def test_a_pod_level_limit_stands_in_for_a_missing_request():
+    assert pod_requests({'containers': [cpu(1)], 'resources': {'limits': {'cpu': 4}}}) == {'cpu': 4000}
+
+
+def test_only_some_resources_count_at_the_pod_level():
+    spec = {'containers': [cpu(1)], 'resources': {'requests': {'nvidia.com/gpu': 1, 'hugepages-2Mi': '2'}}}
+    assert pod_requests(spec) == {'cpu': 1000, 'hugepages-2Mi': 2000}
