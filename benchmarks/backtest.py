@@ -40,8 +40,9 @@ SHAPES = {
 RECENT = 50  # waits in the baseline's median
 BACKLOG = 5  # waiting jobs
 RETENTION = 4  # mean run times for which a finished Workload stays listed
-# What a forecast is given: the whole history, what a list still shows, or that with the least work that is ever done.
+# A forecast gets the whole history, what a list still shows, or the whole history and the work of one queue in 500.
 SOURCES = ('watch', 'list', 'least')
+LEAST_BUDGET = Budget(Budget().steps // 500)
 
 
 class Trial(NamedTuple):
@@ -70,7 +71,7 @@ def _forecast(simulation, finished, now, source):
     view = ClusterView.of(
         [*finished, *simulation.waiting.values(), *simulation.holding.values()], simulation.queues, now
     )
-    return Forecast(WaitAnalysis(AdmissionModel(view)), budget=Budget(steps=0) if source == 'least' else None)
+    return Forecast(WaitAnalysis(AdmissionModel(view)), budget=LEAST_BUDGET if source == 'least' else None)
 
 
 def trials(shape, seed, jobs, sampled, sources):

@@ -49,7 +49,7 @@ class ForecastJob:
     weight: int = 1  # how many jobs it stands for in a sample
     ruled_out: frozenset[str] = frozenset()  # flavors that can never take it
     refused: bool = False  # It is known not to fit now.
-    index: int = 0  # its place in `QueueJobs.jobs`
+    index: int = 0  # its place in `QueueJobs.all`
 
 
 # A job in line: its rank (the lowest goes first), its index, and whether its start is one of those to be estimated.
@@ -92,8 +92,8 @@ class QueueJobs:
         self.line = [_waiting(job, line_stride) for job in line[(len(line) - 1) % line_stride :: line_stride]]
         self.own = own_runs + self.running + self.line
 
-        self.jobs = sorted(self.finished + self.running + self.line, key=attrgetter('created_at'))
-        for index, job in enumerate(self.jobs):
+        self.all = sorted(self.finished + self.running + self.line, key=attrgetter('created_at'))
+        for index, job in enumerate(self.all):
             job.index = index
 
         # The line may be in an order of Kueue's own, so no job is ranked above one that is ahead of it.

@@ -1,14 +1,14 @@
 """The check's estimate for each ClusterQueue: the time until the last job that can fit starts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from math import inf
 from typing import NamedTuple
 
 from ..waits import WaitAnalysis
 from .forecast import Budget, Forecast
-from .results import Estimate, NoEstimate
+from .results import Estimate
 
-# A step is about two microseconds. Each call earns this many, and those that it does not spend are saved.
+# Each call earns this many steps (see `Budget`), and those that it does not spend are saved.
 STEPS_PER_CALL = 1_500
 # No more than this is saved. It is enough to estimate all of a small cluster at once.
 MOST_SAVED_STEPS = 20_000
@@ -45,7 +45,7 @@ class LastStartEstimator:
             forecast = Forecast(waits, budget=Budget(MOST_SAVED_STEPS // 2, MOST_JOBS))
             for name in sorted(queued, key=lambda name: (self._due_since(name, queued[name]), name)):
                 if forecast.steps < self._steps or forecast.is_played(name):
-                    self._results[name] = _Result(_last(forecast.of_queue(name).values()), queued[name], view.now)
+                    self._results[name] = _Result(forecast.last(name), queued[name], view.now)
             self._steps -= forecast.steps
         return {name: result.estimate for name, result in self._results.items() if result.estimate}
 
@@ -54,14 +54,3 @@ class LastStartEstimator:
         if result and 1 / _LARGE_CHANGE < queued / result.queued < _LARGE_CHANGE:
             return result.at
         return -inf
-
-
-def _last(results: Iterable[Estimate | NoEstimate]) -> Estimate | None:
-    """Return None if any job that can fit has no estimate, since that one may be the last."""
-    estimates = []
-    for result in results:
-        if isinstance(result, Estimate):
-            estimates.append(result)
-        elif result is not NoEstimate.CANNOT_FIT:
-            return None
-    return max(estimates, key=lambda estimate: (estimate.likely_seconds, estimate.high_seconds), default=None)

@@ -1,6 +1,6 @@
 """A ClusterQueue's jobs in the terms of the admission model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from ..admission.demand import Demand
 from ..admission.model import AdmissionModel
@@ -17,20 +17,20 @@ class Member:
     """
 
     def __init__(
-        self, plays: QueuePlays, model: AdmissionModel, state: AdmissionState, line: Sequence[Demand | None]
+        self, queue: QueuePlays, model: AdmissionModel, state: AdmissionState, requests: Iterable[AdmissionRequest]
     ) -> None:
-        """`line` has the demand of each job in the queue's line."""
-        self.plays, self._model, queue = plays, model, plays.queue
-        self.shares_fairly = model.view.queues.cluster_queues[plays.name].weighted_share is not None
-        self.grants = [job.workload and state.grant_of(job.workload) for job in queue.running]
-        self._demands = {job.index: demand for job, demand in zip(queue.line, line, strict=True)}
-        refused = {demand for job, demand in zip(queue.line, line, strict=True) if job.refused and demand}
-        self.explained = all(line) and not any(map(state.fits, refused))
+        """`requests` are those of the jobs in the queue's line."""
+        self.queue, self.model, line = queue, model, queue.jobs.line
+        self.shares_fairly = model.view.queues.cluster_queues[queue.name].weighted_share is not None
+        self.grants = [job.workload and state.grant_of(job.workload) for job in queue.jobs.running]
+        self._demands = {job.index: model.demand(request) for job, request in zip(line, requests, strict=True)}
+        refused = {demand for job in line if job.refused and (demand := self._demands[job.index])}
+        self.explained = all(self._demands.values()) and not any(map(state.fits, refused))
 
     def demand(self, index: int) -> Demand | None:
         """Return what a job asks of the model, or None if it could never be admitted."""
         if index not in self._demands:
-            job = self.plays.queue.jobs[index]
-            request = AdmissionRequest(job.kind.namespace or '', '', job.pod_sets, job.priority, self.plays.name)
-            self._demands[index] = self._model.demand(request) if job.pod_sets else None
+            job = self.queue.jobs.all[index]
+            request = AdmissionRequest(job.kind.namespace or '', '', job.pod_sets, job.priority, self.queue.name)
+            self._demands[index] = self.model.demand(request) if job.pod_sets else None
         return self._demands[index]

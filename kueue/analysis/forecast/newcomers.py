@@ -28,11 +28,14 @@ class Newcomers:
 
     def __init__(self, queue: QueueJobs, jobs: Sequence[ForecastJob], typical_run: float) -> None:
         # Jobs from before the history may have been deleted, and counting that time would understate the rate.
-        since = queue.jobs[0].created_at if queue.history_since is None else queue.history_since - typical_run
+        if queue.history_since is None:
+            since = min([job.created_at for job in queue.own], default=queue.now)
+        else:
+            since = queue.history_since - typical_run
         self._period = min(max(queue.now - since, typical_run, 1), RECENT_SECONDS)
         start = queue.now - self._period
         recent = [] if queue.sampled else sorted(job.index for job in jobs if start <= job.created_at <= queue.now)
-        self._jobs = [queue.jobs[index] for index in recent]
+        self._jobs = [queue.all[index] for index in recent]
         self._times = [job.created_at - start for job in self._jobs]
         self._first_arrival = len(queue.line)
 

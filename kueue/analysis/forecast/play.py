@@ -14,8 +14,10 @@ from .members import Member
 from .queue_plays import Draw
 from .turnover import Progress
 
-# A search for victims costs about this many plain calls to the model.
-_VICTIM_SEARCH_CALLS = 4
+# What the parts of a play cost, as measured. Trying a job against quota alone is one step.
+_EVENT_STEPS = 3
+_VICTIM_SEARCH_STEPS, _HOLDERS_PER_STEP = 20, 4
+_PLACING_STEPS, _NODES_PER_STEP = 4, 8
 _NO_NEWCOMER = inf, 0, (0, 0, False)
 
 
@@ -26,6 +28,8 @@ class _Line:
     number: int  # of the member
     demand: Demand  # of the first job
     turns: list[Turn] = field(default_factory=list)  # a heap
+    # The search is costly, so after one has failed, it waits for a new first job or for a job of this queue to end.
+    seeks_victims: bool = True
 
 
 class Play:
@@ -36,34 +40,36 @@ class Play:
     ) -> None:
         """`stopping_seconds` is how long preempted jobs take to stop."""
         self._state, self._members, self._draws, self._stopping_seconds = state, members, draws, stopping_seconds
-        self._epoch, self._now = members[0].plays.queue.now, 0.0
+        view = members[0].model.view
+        self._epoch, self._now = view.now, 0.0
+        self._placing_steps = _PLACING_STEPS + len(view.nodes.nodes) // _NODES_PER_STEP if view.nodes else 1
         self._lines: dict[int | Demand, _Line] = {}
         self._ends: list[tuple[float, int, Grant]] = []  # a heap, which may still have jobs that were preempted
         self._holders: dict[Grant, tuple[int, int, float]] = {}  # the member, index and end of each
         self._serials = count()
         self._left = 0  # starts still to be estimated
-        self.calls = 0
+        self.steps = 0
         for number, (member, draw) in enumerate(zip(members, draws, strict=True)):
-            for (end, index), grant in zip(member.plays.beginning(draw).running, member.grants, strict=True):
+            for (end, index), grant in zip(member.queue.beginning(draw).running, member.grants, strict=True):
                 if grant:
                     self._hold(number, index, end, grant)
-            for turn in member.plays.queue.turns:
+            for turn in member.queue.jobs.turns:
                 self._left += self._enqueue(number, turn) is not None
 
-    def run(self, most_calls: int) -> list[Progress] | None:
-        """Return how far each member has got when the calls are spent, or None if the play came to its end."""
+    def run(self, most_steps: int) -> list[Progress] | None:
+        """Return how far each member has got when the steps are spent, or None if the play came to its end."""
         newcomers = merge(*map(self._newcomers, range(len(self._members))))
         arrives_at, number, turn = next(newcomers, _NO_NEWCOMER)
         ends, lines = self._ends, list(self._lines.values())
         while True:
             # A round that has begun is finished if at all possible, or the quota that was just released would be lost.
-            self._admit(lines, 2 * most_calls)
+            self._admit(lines, 2 * most_steps)
             ends_at = ends[0][0] if ends else inf
-            if self._left and self.calls >= most_calls:
+            if self._left and self.steps >= most_steps:
                 return self._progress()
             if not self._left or ends_at == arrives_at == inf:
                 return None
-            self.calls += 1
+            self.steps += _EVENT_STEPS
             if arrives_at < ends_at:
                 self._now = arrives_at
                 line = self._enqueue(number, turn)
@@ -75,22 +81,24 @@ class Play:
 
     def _release_ended(self) -> list[_Line]:
         """Release the jobs that end now, and return the lines that can gain from it."""
-        ends, flavors = self._ends, set[str]()
+        ends, flavors, numbers = self._ends, set[str](), set[int]()
         while ends and ends[0][0] <= self._now:
             grant = heappop(ends)[2]
-            if self._holders.pop(grant, None):
+            if holder := self._holders.pop(grant, None):
                 self._state.release(grant)
-                flavors.update(grant.flavors)
+                flavors |= grant.flavors
+                numbers.add(holder[0])
         # Flavors can share nodes, so every line gets a last try once nothing runs.
-        return [line for line in self._lines.values() if not (ends and flavors.isdisjoint(line.demand.flavors))]
+        lines = [line for line in self._lines.values() if not (ends and flavors.isdisjoint(line.demand.flavors))]
+        for line in lines:
+            line.seeks_victims |= line.number in numbers
+        return lines
 
-    def _admit(self, lines: list[_Line], most_calls: int) -> None:
-        while self.calls < most_calls:
-            lines = [line for line in lines if line.turns]
+    def _admit(self, lines: list[_Line], most_steps: int) -> None:
+        while self.steps < most_steps:
             if len(lines) > 1:
-                self.calls += len(lines)
-                lines = [line for line in lines if self._state.fits(line.demand) or self._victims(line)]
-            if not lines:
+                lines = [line for line in lines if line.turns and self.steps < most_steps and self._can_start(line)]
+            if not (lines and lines[0].turns):
                 return
             line = self._first(lines) if len(lines) > 1 else lines[0]
             if self._start(line):
@@ -103,6 +111,13 @@ class Play:
                     continue
             lines.remove(line)
 
+    def _can_start(self, line: _Line) -> bool:
+        self._count_try(line)
+        return self._state.fits(line.demand) or bool(self._victims(line))
+
+    def _count_try(self, line: _Line) -> None:
+        self.steps += self._placing_steps if line.demand.is_placed else 1
+
     def _first(self, lines: list[_Line]) -> _Line:
         """Each queue offers its first job. Kueue takes those that need not borrow first, then by priority and age."""
         offers: dict[int, _Line] = {}
@@ -111,16 +126,16 @@ class Play:
                 offers[line.number] = line
         if len(offers) == 1:
             return offers[lines[0].number]
-        self.calls += len(offers)
+        self.steps += _EVENT_STEPS * len(offers)
         return min(offers.values(), key=self._precedence)
 
     def _precedence(self, line: _Line) -> tuple[float, int, float]:
         member, job = self._members[line.number], self._head(line)
-        use = self._state.share(member.plays.name) if member.shares_fairly else self._state.would_borrow(line.demand)
+        use = self._state.share(member.queue.name) if member.shares_fairly else self._state.would_borrow(line.demand)
         return use, -job.priority, self._queued_at(line)
 
     def _start(self, line: _Line, delay: float = 0) -> bool:
-        self.calls += 1
+        self._count_try(line)
         grant = self._state.admit(
             line.demand, self._head(line).priority, self._epoch + self._now, self._queued_at(line)
         )
@@ -134,31 +149,35 @@ class Play:
             self._left -= 1
         if line.turns:
             line.demand = self._members[line.number].demand(line.turns[0][1]) or line.demand
+            line.seeks_victims = True
         return True
 
     def _victims(self, line: _Line) -> list[Grant]:
-        if not line.demand.may_preempt:
+        if not (line.seeks_victims and line.demand.may_preempt):
             return []
-        self.calls += _VICTIM_SEARCH_CALLS
-        return self._state.victims(line.demand, self._head(line).priority, self._queued_at(line))
+        self._count_try(line)
+        self.steps += _VICTIM_SEARCH_STEPS + len(self._holders) // _HOLDERS_PER_STEP
+        victims = self._state.victims(line.demand, self._head(line).priority, self._queued_at(line))
+        line.seeks_victims = bool(victims)
+        return victims
 
     def _preempt(self, victim: Grant) -> None:
         """A preempted job keeps its place in line, and runs again from its beginning."""
         self._state.release(victim)
         if holder := self._holders.pop(victim, None):
             number, index, _ = holder
-            priority = self._members[number].plays.queue.jobs[index].priority
+            priority = self._members[number].queue.jobs.all[index].priority
             self._enqueue(number, (rank_of(priority, -1), index, False))
 
     def _enqueue(self, number: int, turn: Turn) -> _Line | None:
         member = self._members[number]
         if (demand := member.demand(turn[1])) is None:
             return None
-        key = number if member.plays.strict else demand
+        key = number if member.queue.strict else demand
         line = self._lines.get(key) or self._lines.setdefault(key, _Line(number, demand))
         heappush(line.turns, turn)
         if line.turns[0] is turn:
-            line.demand = demand
+            line.demand, line.seeks_victims = demand, True
         return line
 
     def _hold(self, number: int, index: int, end: float, grant: Grant) -> None:
@@ -166,13 +185,13 @@ class Play:
         heappush(self._ends, (end, next(self._serials), grant))
 
     def _head(self, line: _Line) -> ForecastJob:
-        return self._members[line.number].plays.queue.jobs[line.turns[0][1]]
+        return self._members[line.number].queue.jobs.all[line.turns[0][1]]
 
     def _queued_at(self, line: _Line) -> float:
         return self._head(line).created_at if line.turns[0][2] else self._epoch + self._now
 
     def _newcomers(self, number: int) -> Iterator[tuple[float, int, Turn]]:
-        for at, turn in self._members[number].plays.newcomers(self._draws[number], len(self._members) > 1):
+        for at, turn in self._members[number].queue.newcomers(self._draws[number], len(self._members) > 1):
             yield at, number, turn
 
     def _progress(self) -> list[Progress]:

@@ -43,7 +43,7 @@ class RunTimes:
     """The run times of one ClusterQueue's jobs. With too few finished runs, only time limits are used."""
 
     def __init__(self, queue: QueueJobs) -> None:
-        self._jobs = jobs = queue.jobs
+        self._jobs = jobs = queue.all
         self.variation = variation_of(jobs)
         self.samples = len(queue.finished) if len(queue.finished) >= FEWEST_RUNS else 0
         self._known = [job.seconds or 0.0 for job in jobs]

@@ -150,10 +150,10 @@ def _bottlenecks(queue: QueueJobs, available: Mapping[QuotaKey, int]) -> list[_B
 
     bottlenecks = []
     for (resource, flavors), awaited_by in awaited.items():
-        sizes = [_share(job, resource, flavors) for job in queue.jobs]
+        sizes = [_share(job, resource, flavors) for job in queue.all]
         held = sum([sizes[job.index] for job in queue.running])
         spare = sum([free.get((resource, flavor), 0) for flavor in flavors])
-        if any(sizes[index] <= spare and queue.jobs[index].refused for index in awaited_by):
+        if any(sizes[index] <= spare and queue.all[index].refused for index in awaited_by):
             spare = 0  # It is free on paper only: split between flavors, or on the wrong nodes.
         bottlenecks.append(_Bottleneck(sizes, awaited_by, held, spare))
     return bottlenecks
