@@ -186,6 +186,7 @@ class Queues:
     admission_checks: Mapping[str, AdmissionCheck] = field(default_factory=dict)
     namespaces: Mapping[str, Namespace] = field(default_factory=dict)
     unread: Mapping[QueueKind, str] = field(default_factory=dict)
+    stored_in_v1beta1: bool = False  # That shows a release up to v0.15, which matches flavors' labels more strictly.
     memo: Memo = field(default_factory=Memo, init=False, repr=False)
 
     @classmethod

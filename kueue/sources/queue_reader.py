@@ -1,6 +1,7 @@
 """Reads Kueue's configuration objects. Every kind is optional, and is asked for only where it has a bearing."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from ..kube.client import Client, Json, path_of
 from ..kube.discovery import KUEUE, kueue_version
@@ -33,7 +34,7 @@ class QueueReader:
     def __init__(self, client: Client, namespaces: Sequence[str] = (), everything: bool = False) -> None:
         self._client, self._namespaces, self._everything = client, namespaces or ('',), everything
         self._lists: dict[str, RepeatedList[QueueObject]] = {}
-        self._objects: list[QueueObject] = []
+        self._last_read: tuple[list[QueueObject], dict[QueueKind, str], str] | None = None
         self._queues = Queues()
 
     def read(self) -> Queues:
@@ -75,8 +76,9 @@ class QueueReader:
                 add(kind)
 
         unread = {kind: error.cause for kind, error in refusals}
-        if objects != self._objects or unread != self._queues.unread:
-            self._objects, self._queues = objects, Queues.of(objects, unread)
+        if (objects, unread, version) != self._last_read:
+            self._last_read = objects, unread, version
+            self._queues = replace(Queues.of(objects, unread), stored_in_v1beta1=version.endswith('/v1beta1'))
         return self._queues
 
     def _list(self, kind: QueueKind, version: str, namespace: str) -> list[QueueObject]:

@@ -1,5 +1,6 @@
 """Which flavors a pod set may use, whatever their quota."""
 
+from collections.abc import Collection
 from itertools import pairwise
 
 from ...model.pod_sets import PodSet, TopologyRequest
@@ -46,7 +47,7 @@ def flavor_mismatch(
                 return FlavorMismatch(flavor.name, Mismatch.NO_SUCH_LEVEL, level=level)
     if taint := pod_set.node_rules.tolerating(flavor.tolerations).untolerated(flavor.taints):
         return FlavorMismatch(flavor.name, Mismatch.TAINT, taint=taint)
-    if requirement := _contradicted(pod_set.node_rules, flavor.node_labels):
+    if requirement := _contradicted(pod_set.node_rules, flavor.node_labels, _judged_labels(flavor, group, queues)):
         return FlavorMismatch(flavor.name, Mismatch.NODE_LABEL, requirement=requirement)
     return None
 
@@ -64,11 +65,18 @@ def topology_fault(request: TopologyRequest, levels: tuple[str, ...]) -> Topolog
     return None
 
 
-def _contradicted(rules: NodeRules, labels: Labels) -> Requirement | None:
-    """Return a requirement that rules out nodes with these labels. Those on labels that the flavor lacks do not."""
+def _judged_labels(flavor: ResourceFlavor, group: ResourceGroup, queues: Queues) -> Collection[str]:
+    """The labels on which Kueue holds a pod's rules against a flavor: its own, or in old releases all of its group's."""
+    if not queues.stored_in_v1beta1:
+        return flavor.node_labels
+    return {key for name in group.flavors if name in queues.flavors for key in queues.flavors[name].node_labels}
+
+
+def _contradicted(rules: NodeRules, labels: Labels, judged: Collection[str]) -> Requirement | None:
+    """Return a requirement on one of the `judged` keys that rules out nodes with these labels."""
     for alternatives in rules.required:
         failures = [
-            next((term for term in selector if term.key in labels and not term.holds(labels)), None)
+            next((term for term in selector if term.key in judged and not term.holds(labels)), None)
             for selector in alternatives
         ]
         if failures and all(failures):

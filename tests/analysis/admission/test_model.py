@@ -1,7 +1,10 @@
 """Obstacles and missing inputs. The verdicts themselves are held against a real Kueue in test_recorded_verdicts."""
 
+from dataclasses import replace
+
 import pytest
 from datadog_checks.kueue.analysis.admission import obstacles
+from datadog_checks.kueue.analysis.admission.model import AdmissionModel
 from datadog_checks.kueue.analysis.admission.obstacles import BorrowingLimit, Mismatch, TopologyFault
 from datadog_checks.kueue.analysis.admission.verdict import MissingInput
 from datadog_checks.kueue.model.amounts import summed
@@ -19,6 +22,7 @@ from datadog_checks.kueue.model.queues import (
 )
 from datadog_checks.kueue.model.selectors import NOTHING, NodeRules, Requirement, Taint
 from datadog_checks.kueue.model.workload import Eviction
+from datadog_checks.kueue.state.view import ClusterView
 
 from ..clusters import GPU, RACK, RACKS, cohort, judge, model_of, node, pods, queue, request, running
 
@@ -127,6 +131,14 @@ class TestQueues:
         asked = request(model, 'a', pods(1, node_rules=in_zone_a))._replace(ruled_out=frozenset(['said']))
         reasons = [mismatch.reason for mismatch in model.judge(asked).obstacle.mismatches]
         assert reasons == [Mismatch.NODE_LABEL, Mismatch.TAINT, Mismatch.RULED_OUT, Mismatch.TOPOLOGY_ONLY]
+
+    @pytest.mark.parametrize(('stored_in_v1beta1', 'flavor'), [(False, 'plain'), (True, 'labelled')])
+    def test_only_old_releases_rule_out_a_flavor_that_lacks_a_selected_label(self, stored_in_v1beta1, flavor):
+        model = model_of(queue('a', 8, flavors=('plain', 'labelled')), ResourceFlavor('labelled', {'zone': 'a'}))
+        queues = replace(model.view.queues, stored_in_v1beta1=stored_in_v1beta1)
+        in_zone_a = NodeRules((((Requirement('zone', 'In', ('a',)),),),))
+        [assigned] = judge(AdmissionModel(ClusterView.of([], queues, 0)), 'a', pods(1, node_rules=in_zone_a)).pod_sets
+        assert assigned.amounts == ((GPU, flavor, 1000),)
 
 
 class TestTopology:
