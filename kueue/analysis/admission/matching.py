@@ -66,7 +66,7 @@ def topology_fault(request: TopologyRequest, levels: tuple[str, ...]) -> Topolog
 
 
 def _judged_labels(flavor: ResourceFlavor, group: ResourceGroup, queues: Queues) -> Collection[str]:
-    """The labels on which Kueue holds a pod's rules against a flavor: its own, or in old releases all of its group's."""
+    """The labels by which Kueue judges a flavor: its own, or in old releases all those of its resource group."""
     if not queues.stored_in_v1beta1:
         return flavor.node_labels
     return {key for name in group.flavors if name in queues.flavors for key in queues.flavors[name].node_labels}
