@@ -1,80 +1,80 @@
-"""Times `queues` and `why` as processes, against a loopback server. Run with `python -m benchmarks.commands`."""
+"""Times the commands as processes, against a loopback server. Run with `python -m benchmarks.commands`.
 
+`rebalance` needs a Prometheus, and has a benchmark of its own.
+"""
+
+import argparse
 import os
-import random
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import orjson
-from datadog_checks.kueue.testing.fake_cluster import FakeCluster
-from datadog_checks.kueue.testing.replay import read_recording
 
-from tests.builders import GPU, Life, cluster_queue, local_queue
+from tests.builders import page
 
-RECORDING = Path(__file__).parent.parent / 'tests/fixtures/v0.19.2/recording.jsonl.gz'
-CLUSTERS = ((10, 1), (20_000, 500), (20_000, 1))  # Workloads, queues
-TRIES = 3
+from .command_clusters import GeneratedCluster, Size, changed_queue_file, job_file
 
-
-def fill(server, workloads, queues):
-    """A third each finished, running and waiting, with a recorded Workload's bulk. The last to wait is 0/last."""
-    rng, now = random.Random(1), int(time.time())
-    recorded = next(
-        raw
-        for record in read_recording(RECORDING)
-        if record['kind'] == 'get' and record['path'].endswith('/workloads')
-        for raw in record['body']['items']
-    )
-    kind = {'apiVersion': recorded['apiVersion'], 'kind': recorded['kind']}
-    template = recorded['spec']['podSets'][0]['template']
-    template['spec']['containers'][0]['resources'] = {'limits': {GPU: '1'}}
-    for queue in map(str, range(queues)):
-        gpus = {'h100': workloads // queues // 3}
-        server.write('clusterqueues', cluster_queue(queue, gpus, gpus))
-        server.write('localqueues', local_queue(queue, 'gpu', queue))
-    for number in range(workloads - 1):
-        queue, state = str(number % queues), number // queues % 3
-        life = Life(str(number), now - 7200 - number % 3600, namespace=queue)
-        if state == 0:
-            life.wait(now - 7200)
-        else:
-            life.admit(start := now - rng.randrange(3600) - 3600 * (state - 1), cluster_queue=queue)
-            if state == 2:
-                life.finish(start + rng.randint(1800, 3600))
-        life.raw['metadata']['managedFields'] = recorded['metadata']['managedFields']
-        life.raw['spec']['podSets'][0]['template'] = template
-        server.write('workloads', kind | life.raw)
-    server.write('workloads', kind | Life('last', now, namespace='0').wait(now))
+QUESTIONS = ('queues', 'queues --json', 'queues -q 0', 'jobs', 'why 0/last', 'fits -f job.json', 'fits -f queue.json')
+WITH_ENDPOINT = ('doctor --endpoint {url}', 'run --runs 1 --endpoint {url}')
+CLUSTERS = {
+    'small': (Size(10, 1, nodes=4, pods=40), ('--version', *QUESTIONS, 'topology', *WITH_ENDPOINT, 'demo')),
+    'many-queues': (Size(20_000, 500), (*QUESTIONS, *WITH_ENDPOINT)),
+    'one-queue': (Size(20_000, 1), QUESTIONS),
+    'many-nodes': (Size(20_000, 500, nodes=5000, pods=150_000), (*QUESTIONS, 'topology', 'topology --json')),
+}
 
 
-def _measure(arguments, environment):
-    """Seconds, and CPU seconds."""
-    start = time.perf_counter()
+class Cost(NamedTuple):
+    cpu_seconds: float
+    seconds: float
+
+
+def measure(arguments, directory):
+    # Modules are compiled once and then cached, as after an ordinary install.
+    environment = {
+        'KUBECONFIG': str(directory / 'kubeconfig'),
+        'PYTHONPATH': os.environ.get('PYTHONPATH', ''),
+        'PYTHONPYCACHEPREFIX': str(directory),
+    }
     command = [sys.executable, '-m', 'datadog_checks.kueue', *arguments]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f'{command} failed')
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime
+    start = time.perf_counter()
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=environment, cwd=directory
+    ) as run:
+        errors = run.stderr.read().decode()
+        _, status, usage = os.wait4(run.pid, 0)
+    # `doctor` rightly fails this cluster, which has no Service and no roles, but it says so on standard output.
+    if status and (errors or arguments[0] != 'doctor'):
+        raise RuntimeError(f'{" ".join(arguments)} failed: {errors}')
+    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start)
 
 
-def main():
-    print(f'{"command":14} Workloads  queues  seconds  CPU seconds   (best of {TRIES})')
-    with tempfile.TemporaryDirectory() as directory:
-        kubeconfig = Path(directory, 'kubeconfig')
-        # With compiled modules, as after an ordinary install.
-        environment = {'KUBECONFIG': str(kubeconfig), 'PYTHONPYCACHEPREFIX': directory}
-        for workloads, queues in CLUSTERS:
-            with FakeCluster() as server:
-                fill(server, workloads, queues)
-                kubeconfig.write_bytes(orjson.dumps(server.kubeconfig()))
-                for command in (*(['--version'] if workloads < 100 else []), 'queues', 'queues --json', 'why 0/last'):
-                    seconds, cpu = min(_measure(command.split(), environment) for _ in range(TRIES))
-                    print(f'{command:14} {workloads:9} {queues:7} {seconds:8.2f} {cpu:12.2f}')
+def main(clusters=tuple(CLUSTERS), only=None, tries=3):
+    with tempfile.TemporaryDirectory() as name:
+        directory = Path(name)
+        (directory / 'queue.json').write_bytes(changed_queue_file())
+        for cluster in clusters:
+            size, commands = CLUSTERS[cluster]
+            print(f'{cluster}: {size}\n  CPU seconds  seconds  (best of {tries})')
+            with GeneratedCluster(size) as server:
+                server.pages['0'] = page()
+                (directory / 'kubeconfig').write_bytes(orjson.dumps(server.kubeconfig()))
+                (directory / 'job.json').write_bytes(job_file(size))
+                for command in commands:
+                    arguments = command.format(url=f'{server.url}/0/metrics').split()
+                    if not only or arguments[0] in only:
+                        cost = min(measure(arguments, directory) for _ in range(tries))
+                        print(f'  {cost.cpu_seconds:11.2f} {cost.seconds:8.2f}  {command}', flush=True)
 
 
 if __name__ == '__main__':
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument('--cluster', action='append', choices=CLUSTERS, help='default: all')
+    parser.add_argument('--command', action='append', help='default: all')
+    parser.add_argument('--tries', type=int, default=3)
+    args = parser.parse_args()
+    main(args.cluster or tuple(CLUSTERS), args.command, args.tries)

@@ -19,7 +19,6 @@ from ..sources.outage import find_outage
 from ..sources.queue_reader import QueueReader
 from ..sources.workloads import decode_workload
 from ..state.view import ClusterView
-from .reader_old import OneShotReader  # noqa: F401 - This goes once `why` has moved.
 from .render.output import counted, show_progress
 
 _MOST_NAMESPACES = 20  # Beyond this, one list of all namespaces is quicker than a list of each.

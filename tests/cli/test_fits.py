@@ -189,3 +189,15 @@ def test_a_queue_as_it_already_is_changes_nothing(half_full):
     report = half_full.json('fits', '-f', half_full.file(queue_manifest('nlp', 8, preemption=OWN)))
     assert report['changes'][0]['effect'] == 'unchanged'
     assert report['would_start'] is None
+
+
+def test_a_strict_head_also_takes_the_room_that_a_preemption_would_make(site):
+    site.queue('nlp', 8, cohortName='lab', queueingStrategy='StrictFIFO')
+    preemption = {**OWN, 'reclaimWithinCohort': 'Any', 'borrowWithinCohort': {'policy': 'LowerPriority'}}
+    site.queue('guest', 0, cohortName='lab', preemption=preemption)
+    site.running('nlp', 'old', 4)
+    site.running('guest', 'borrower', 4)
+    site.waiting('nlp', 'head', 8, priority=500)
+    held_back = site.verdict(new_job('guest', 4, urgent=True))
+    assert held_back['verdict'] == 'later'
+    assert 'quota that Kueue keeps for nlp/head' in held_back['reason']

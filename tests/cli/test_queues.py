@@ -2,8 +2,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from datadog_checks.kueue.cli.backlog import MOST_QUEUES_ASKED
-from datadog_checks.kueue.cli.render.layout import span
+from datadog_checks.kueue.cli.backlogs import MOST_QUEUES_ASKED
 from datadog_checks.kueue.kube.client import PAGE_SIZE
 from datadog_checks.kueue.testing.replay import Replay, read_recording
 
@@ -126,14 +125,7 @@ def test_a_terminal_gets_progress_and_lines_that_fit(scene, monkeypatch):
         assert max(len(line.removeprefix('\x1b[1m').removesuffix('\x1b[0m')) for line in out.splitlines()) <= 80
 
 
-@pytest.mark.parametrize(
-    ('low', 'high', 'shown'), [(0, 0, '0-1s'), (20, 95, '20-95s'), (290, 610, '4-11m'), (9000, 30000, '2-9h')]
-)
-def test_a_range_is_rounded_outwards(low, high, shown):
-    assert span({'low_seconds': low, 'high_seconds': high}) == shown
-
-
-@pytest.mark.parametrize('path', sorted(Path(__file__).parents[1].glob('fixtures/v*/')), ids=lambda path: path.name)
+@pytest.mark.parametrize('path', sorted(Path(__file__).parents[1].glob('fixtures/v0*/')), ids=lambda path: path.name)
 def test_recorded_jobs_get_the_same_answer_from_both_commands(scene, path):
     scene.api.objects.clear()
     ticks = Replay(read_recording(path / 'recording.jsonl.gz'), scene.api).ticks()

@@ -1,7 +1,7 @@
 """Plays Kueue's scheduling cycles in one cohort tree while no job ends, to see which waiting jobs go first.
 
-In each cycle Kueue takes the first job of every queue's line. Those that need not borrow go first, then the smaller
-share under fair sharing, the higher priority and the older job.
+In each cycle Kueue takes the first job of every queue's line. Those that borrow from the nearest cohort, or not at
+all, go first, then the smaller share under fair sharing, the higher priority and the older job.
 """
 
 from collections import deque
@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...model.workload import Workload
-from ..admission.demand import Demand
+from ..admission.demand import Demand, Need, Option
 from ..admission.holdings import Grant
 from ..admission.state import AdmissionState
 
@@ -39,12 +39,19 @@ class Admission(NamedTuple):
     victims: Sequence[Grant]
 
 
+class _SetAside(NamedTuple):
+    """A blocked head, and the state once Kueue has set quota aside for it and for those before it in the cycle."""
+
+    head: Contender
+    state: AdmissionState
+
+
 @dataclass
 class Cycles:
     """One play, which changes `state`. It runs until nothing more starts, or until it is the turn of `newcomer`.
 
     `held_back_by` is then the first job of a StrictFIFO queue, if one keeps the newcomer from starting. It is either
-    ahead in the same queue, or has Kueue set aside quota that the newcomer would borrow.
+    ahead in the same queue, or has Kueue set aside quota that the newcomer needs.
     """
 
     state: AdmissionState
@@ -73,15 +80,15 @@ class Cycles:
         if not any(may_start for _, may_start in heads):
             return False
         # What a blocked head sets aside lasts for this cycle only, so it is kept in a copy.
-        set_aside: list[tuple[Contender, AdmissionState]] = []
+        set_aside: list[_SetAside] = []
         has_moved = False
-        for line, may_start in sorted(heads, key=lambda head: self._turn(head[0][0])):
+        for line, may_start in sorted(heads, key=lambda head: self._turn(head[0][0], head[1])):
             head = line[0]
             assert head.demand
             if not may_start:
                 self._set_aside(head, set_aside)
                 continue
-            rival = self._rival(head.demand, set_aside)
+            rival = self._rival(head, set_aside)
             if head is self.newcomer:
                 self.held_back_by = rival
                 return False
@@ -99,14 +106,14 @@ class Cycles:
             return True
         if job.demand is None or job.is_refused or (job.demand, job.priority) in self._without_room:
             return False
-        if self.state.fits(job.demand) or self.state.victims(job.demand, job.priority, job.queued_at):
+        if self.state.fits(job.demand) or self._victims(job):
             return True
         self._without_room.add((job.demand, job.priority))
         return False
 
-    def _admit(self, job: Contender, set_aside: list[tuple[Contender, AdmissionState]]) -> bool:
+    def _admit(self, job: Contender, set_aside: list[_SetAside]) -> bool:
         assert job.demand
-        victims = [] if self.state.fits(job.demand) else self.state.victims(job.demand, job.priority, job.queued_at)
+        victims = self._victims(job)
         for victim in victims:
             self.state.release(victim)
             self._without_room.clear()
@@ -115,24 +122,61 @@ class Cycles:
             self._without_room.add((job.demand, job.priority))
             return False
         self.admissions.append(Admission(job, grant, victims))
-        for _, state in set_aside[-1:]:
-            state.admit(job.demand, job.priority, self.now)
+        for _, state in set_aside:
+            for victim in victims:
+                state.release(victim)
+            state.holdings.hold(grant)
         return True
 
-    def _set_aside(self, head: Contender, set_aside: list[tuple[Contender, AdmissionState]]) -> None:
-        """Each entry has the state with the quota of its own head, and of all before it, set aside."""
+    def _set_aside(self, head: Contender, set_aside: list[_SetAside]) -> None:
         assert head.demand
-        state = (set_aside[-1][1] if set_aside else self.state).copy()
+        state = (set_aside[-1].state if set_aside else self.state).copy()
         if state.reserve_for_blocked_head(head.demand, head.priority, head.queued_at):
-            set_aside.append((head, state))
+            set_aside.append(_SetAside(head, state))
 
-    def _rival(self, demand: Demand, set_aside: Sequence[tuple[Contender, AdmissionState]]) -> Contender | None:
-        """Return the blocked head that takes the room which this demand would otherwise have."""
-        if not set_aside or not self.state.fits(demand) or set_aside[-1][1].fits(demand):
+    def _rival(self, job: Contender, set_aside: Sequence[_SetAside]) -> Contender | None:
+        """Return the blocked head that takes the room which this job would otherwise have, or would make."""
+        if not set_aside:
             return None
-        return next(head for head, state in set_aside if not state.fits(demand))
+        victims = self._victims(job)
 
-    def _turn(self, job: Contender) -> tuple[bool, float, int, float]:
+        def has_room(state: AdmissionState) -> bool:
+            return job.demand is not None and _without(victims, state).fits(job.demand)
+
+        if not has_room(self.state) or has_room(set_aside[-1].state):
+            return None
+        return next(head for head, state in set_aside if not has_room(state))
+
+    def _victims(self, job: Contender) -> list[Grant]:
         assert job.demand
+        return self.state.victims(job.demand, job.priority, job.queued_at)
+
+    def _turn(self, job: Contender, may_start: bool) -> tuple[int, float, int, float]:
+        assert job.demand
+        state = _without(self._victims(job), self.state) if may_start else self.state
         share = self.state.share(job.cluster_queue) if self.fair_sharing else 0
-        return self.state.would_borrow(job.demand), share, -job.priority, job.queued_at
+        return _borrowing_height(job.demand, state), share, -job.priority, job.queued_at
+
+
+def _without(victims: Sequence[Grant], state: AdmissionState) -> AdmissionState:
+    """Return the state as it would be with the victims gone, and leave it as it is."""
+    if victims:
+        state = state.copy()
+        for victim in victims:
+            state.release(victim)
+    return state
+
+
+def _borrowing_height(demand: Demand, state: AdmissionState) -> int:
+    """Return how many levels up the tree a job would have to borrow from, which is 0 within its queue's own quota."""
+    quota = state.holdings.quota
+
+    def height(option: Option) -> int:
+        lenders = [quota.lender(account, amount) for account, amount in option.charges]
+        return max(((lender.member if lender else state.tree.root).height for lender in lenders), default=0)
+
+    def height_of_choice(need: Need) -> int:
+        fitting = next((option for option in need.options if quota.fits(option.charges)), None)
+        return height(fitting) if fitting else min(map(height, need.options), default=0)
+
+    return max(map(height_of_choice, demand.needs(demand.full)), default=0)

@@ -104,7 +104,7 @@ def _held_back(report: JobVerdict, head: Contender) -> JobVerdict:
     name = identity_of(head.workload).short_name
     if head.cluster_queue != report.cluster_queue:
         reason = (
-            f'It would borrow quota that Kueue keeps for {name}, '
+            f'It needs quota that Kueue keeps for {name}, '
             f'which waits at the head of the StrictFIFO queue {head.cluster_queue}.'
         )
         return replace(report, verdict=Start.LATER, cause=Cause.WAITING_FOR_QUOTA, reason=reason)

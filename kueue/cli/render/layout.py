@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from ...analysis.reported import ReportedAmount, main_resource
-from ...kube.client import Json
-from ...text import duration, quantity
+from ...text import quantity
 from .output import Terminal
 
 T = TypeVar('T')
@@ -56,35 +55,3 @@ def show_notes(page: Terminal, notes: Sequence[str]) -> None:
     """Print the sentences that end an answer, after an empty line."""
     for line in ['', *notes] if notes else ():
         page.line(line)
-
-
-# What follows serves the reports that are still dictionaries, and goes when they do.
-
-
-def show_waiting(page: Terminal, jobs: Iterable[Json]) -> None:
-    page.columns(
-        ('>#', '>Waited', 'Starts in', 'Cause', 'Asks', 'Job'),
-        (
-            (
-                str(job['position'] or '-'),
-                duration(job['waited_seconds']),
-                span(job['estimate']) if job['estimate'] else '-',
-                job['cause'],
-                main_amount([ReportedAmount(**part) for part in job['resources']]),
-                short_name(job),
-            )
-            for job in jobs
-        ),
-    )
-
-
-def short_name(job: Json) -> str:
-    return f'{job["namespace"]}/{job["owner"]["name"] if job["owner"] else job["workload"]}'
-
-
-def resources(amounts: Iterable[Json]) -> str:
-    return list_amounts(ReportedAmount(**part) for part in amounts)
-
-
-def span(estimate: Json) -> str:
-    return time_range(estimate['low_seconds'], estimate['high_seconds'])
