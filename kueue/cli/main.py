@@ -4,6 +4,7 @@ A command is a module in `commands/` with `add_arguments(parser)` and `main(args
 """
 
 import argparse
+import gc
 import importlib
 import sys
 
@@ -24,16 +25,22 @@ COMMANDS = {
 }
 FAILED = 1
 INTERRUPTED = 130  # A shell reports the same for a program that Ctrl-C has ended.
+# A page of a list is tens of thousands of objects that are freed without the collector's help. At Python's usual
+# threshold of under a thousand, collecting takes as long as all the rest of reading a large cluster.
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000
 
 
 def main(argv: list[str] | None = None) -> int:
     """Run the command that `argv` names, and return its exit status."""
+    usual_thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         try:
             args = _parse(sys.argv[1:] if argv is None else argv)
             status: int = args.main(args)
             return status
         finally:
+            gc.set_threshold(*usual_thresholds)
             flush_output()
     except Problem as problem:
         print_error(str(problem))

@@ -15,12 +15,36 @@ TOO_BIG = (
 )
 
 
-class Scene:
-    """The namespaces `team` and `other` share the two GPUs of `research`. `far` has a ClusterQueue of its own."""
+class Commands:
+    """Runs commands against a fake cluster."""
 
     def __init__(self, api, kubeconfig, capsys):
         self.api, self.kubeconfig, self._capsys, self.now = api, kubeconfig, capsys, int(time.time())
         kubeconfig.write_bytes(orjson.dumps(api.kubeconfig()))
+
+    def run(self, *arguments):
+        status = main([*arguments, '--kubeconfig', str(self.kubeconfig)])
+        return status, *self._capsys.readouterr()
+
+    def text(self, *arguments):
+        status, out, err = self.run(*arguments)
+        assert (status, err) == (0, '')
+        return out
+
+    def json(self, *arguments):
+        return orjson.loads(self.text(*arguments, '--json'))
+
+    def error(self, *arguments):
+        status, out, err = self.run(*arguments)
+        assert (status, out) == (1, '')
+        return err
+
+
+class Scene(Commands):
+    """The namespaces `team` and `other` share the two GPUs of `research`. `far` has a ClusterQueue of its own."""
+
+    def __init__(self, api, kubeconfig, capsys):
+        super().__init__(api, kubeconfig, capsys)
         self.research()
         api.add(cluster_queue('distant'), plural='clusterqueues')
         api.add(local_queue(), local_queue('other'), local_queue('far', cluster_queue='distant'), plural='localqueues')
@@ -53,23 +77,6 @@ class Scene:
             return then and then(handler, path, query)
 
         self.api.fault = fault
-
-    def run(self, *arguments):
-        status = main([*arguments, '--kubeconfig', str(self.kubeconfig)])
-        return status, *self._capsys.readouterr()
-
-    def text(self, *arguments):
-        status, out, err = self.run(*arguments)
-        assert (status, err) == (0, '')
-        return out
-
-    def json(self, *arguments):
-        return orjson.loads(self.text(*arguments, '--json'))
-
-    def error(self, *arguments):
-        status, out, err = self.run(*arguments)
-        assert (status, out) == (1, '')
-        return err
 
 
 @pytest.fixture(name='scene')

@@ -1,25 +1,21 @@
 """A cluster for `fits`, `topology` and the cohort tree to look at."""
 
-import time
-
-import orjson
 import pytest
 import yaml
-from datadog_checks.kueue.cli.main import main
 
 from ..builders import GPU, Life, local_queue
 from ..sources.manifests.samples import job, pod_template, queue_manifest
+from .queue_scene import Commands
 
 HOSTNAME = 'kubernetes.io/hostname'
 
 
-class Site:
+class Site(Commands):
     """Each ClusterQueue has a namespace of its own name, with the LocalQueue `gpu`. The one flavor is `h100`."""
 
     def __init__(self, api, folder, capsys):
-        self.api, self.folder, self._capsys, self.now = api, folder, capsys, int(time.time())
-        self.kubeconfig = folder / 'kubeconfig'
-        self.kubeconfig.write_bytes(orjson.dumps(api.kubeconfig()))
+        super().__init__(api, folder / 'kubeconfig', capsys)
+        self.folder = folder
         api.add({'metadata': {'name': 'h100'}}, plural='resourceflavors')
         api.add({'metadata': {'name': 'high'}, 'value': 100}, plural='workloadpriorityclasses')
 
@@ -68,23 +64,6 @@ class Site:
         path = self.folder / 'file.yaml'
         path.write_text(yaml.safe_dump_all(documents))
         return str(path)
-
-    def run(self, *arguments):
-        status = main([*arguments, '--kubeconfig', str(self.kubeconfig)])
-        return status, *self._capsys.readouterr()
-
-    def text(self, *arguments):
-        status, out, err = self.run(*arguments)
-        assert (status, err) == (0, '')
-        return out
-
-    def json(self, *arguments):
-        return orjson.loads(self.text(*arguments, '--json'))
-
-    def error(self, *arguments):
-        status, out, err = self.run(*arguments)
-        assert (status, out) == (1, '')
-        return err
 
     def verdict(self, *documents):
         [only] = self.json('fits', '-f', self.file(*documents))['jobs']

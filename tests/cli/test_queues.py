@@ -41,8 +41,8 @@ def test_shows_who_waits_in_which_order_and_for_how_long(shared):
 def test_quota_that_a_neighbour_borrowed_is_lent_and_not_free(scene):
     borrower = cluster_queue('research', {'h100': 8}, {'h100': 11}, 'all')
     scene.api.add(borrower, cluster_queue('distant', {'h100': 8}, {'h100': 1}, 'all'), plural='clusterqueues')
-    rows = [line.split() for line in scene.text('queues').splitlines() if GPU in line]
-    assert rows == [[GPU, 'h100', '8', '1', '0', '3', '4'], [GPU, 'h100', '8', '11', '3', '0', '0']]
+    rows = [line.split() for line in scene.text('queues').splitlines() if line.startswith(f'  {GPU}')]
+    assert rows == [[GPU, 'h100', '8', '1', '0', '3', '4', '4'], [GPU, 'h100', '8', '11', '3', '0', '0', '4']]
 
 
 def test_a_namespace_lists_its_own_jobs_at_their_places_in_the_whole_queue(shared):
