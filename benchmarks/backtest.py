@@ -65,16 +65,16 @@ class Score(NamedTuple):
     width: float  # relative to the middle of the range
 
 
-def _forecast(simulation, finished, now, source):
+def _forecast(simulation, finished, now, source, budget):
     if source == 'list':
         finished = [job for job in finished if job.finish.at >= now - RETENTION * simulation.shape.run]
     view = ClusterView.of(
         [*finished, *simulation.waiting.values(), *simulation.holding.values()], simulation.queues, now
     )
-    return Forecast(WaitAnalysis(AdmissionModel(view)), budget=LEAST_BUDGET if source == 'least' else None)
+    return Forecast(WaitAnalysis(AdmissionModel(view)), budget=LEAST_BUDGET if source == 'least' else budget)
 
 
-def trials(shape, seed, jobs, sampled, sources):
+def trials(shape, seed, jobs, sampled, sources, budget):
     """Ask about the share `sampled` of the jobs that have to wait."""
     simulation, rng = Simulation(shape, seed, jobs), random.Random(seed)
     waits, finished, asked = deque(maxlen=RECENT), deque(maxlen=MOST_RUNS_KEPT), {}
@@ -90,7 +90,7 @@ def trials(shape, seed, jobs, sampled, sources):
                     yield Trial(now - after.created_at, *asked.pop(after.uid))
         joined = [after for before, after in changes if not before and after.uid in simulation.waiting]
         if len(waits) == RECENT and (chosen := [job for job in joined if rng.random() < sampled]):
-            forecasts = {source: _forecast(simulation, finished, now, source) for source in sources}
+            forecasts = {source: _forecast(simulation, finished, now, source, budget) for source in sources}
             for job in chosen:
                 estimates = {source: forecast.estimate(job) for source, forecast in forecasts.items()}
                 asked[job.uid] = len(simulation.waiting) >= BACKLOG, median(waits), estimates
@@ -109,8 +109,8 @@ def score(results, source):
     )
 
 
-def backtest(shape, seeds, jobs, sampled, sources=SOURCES):
-    results = [trial for seed in seeds for trial in trials(shape, seed, jobs, sampled, sources)]
+def backtest(shape, seeds, jobs, sampled, sources=SOURCES, budget=None):
+    results = [trial for seed in seeds for trial in trials(shape, seed, jobs, sampled, sources, budget)]
     return {source: score(results, source) for source in sources}
 
 

@@ -45,5 +45,5 @@ _SENTENCES = {
     NoEstimate.UNSEEN_JOBS: 'Jobs that you may not see could be ahead of it.',
     NoEstimate.QUEUE_UNKNOWN: 'The ClusterQueue that it waits in is not known.',
     NoEstimate.TOO_FEW_RUNS: f'Fewer than {FEWEST_RUNS} finished runs are known in its ClusterQueue and cohort.',
-    NoEstimate.HELD_OUT_OF_SIGHT: 'What it needs is held by pods outside Kueue, or by jobs that you may not see.',
+    NoEstimate.HELD_OUT_OF_SIGHT: 'Even the end of every job in sight would not free enough for it.',
 }

@@ -7,7 +7,7 @@ topology is applied, so this costs a small part of a play on the model.
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from heapq import heapify, heappop, heappush
-from itertools import islice
+from itertools import islice, tee
 from math import inf
 from typing import NamedTuple
 
@@ -40,7 +40,8 @@ class Turnover:
 
     def __init__(self, queue: QueueJobs, available: Mapping[QuotaKey, int], strict: bool) -> None:
         """`available` is what a job could get now. It is empty if the quota is unknown."""
-        self._strict = strict
+        self._strict, self._knows_quota = strict, bool(available)
+        self._asking_nothing = [job.index for job in queue.line if not job.amounts]
         self._bottlenecks = _bottlenecks(queue, available)
 
     def finish(
@@ -52,13 +53,11 @@ class Turnover:
         starts: list[float],
     ) -> None:
         """Write the start of each job that still waits into `starts`. `seconds` are the run times, both by index."""
-        arrivals = islice(newcomers, most_newcomers)
-        if len(self._bottlenecks) == 1:
-            self._hand_on(self._bottlenecks[0], progress, seconds, arrivals, starts)
-            return
-        shared = list(arrivals)
-        for bottleneck in self._bottlenecks:
-            self._hand_on(bottleneck, progress, seconds, iter(shared), starts)
+        arrivals = tee(islice(newcomers, most_newcomers), len(self._bottlenecks))
+        for bottleneck, own_arrivals in zip(self._bottlenecks, arrivals, strict=True):
+            self._hand_on(bottleneck, progress, seconds, own_arrivals, starts)
+        for index in self._asking_nothing:
+            starts[index] = min(starts[index], progress.at)
         if self._strict:
             latest = progress.at
             for _, index, estimated in progress.turns:
@@ -83,7 +82,7 @@ class Turnover:
         # If the queue has lost more than one job's worth since the play began, other queues have taken it.
         free = max(min(bottleneck.held + bottleneck.free - held, max(bottleneck.free, sizes[largest] - 1)), 0)
         capacity = held + free
-        if sizes[largest] > capacity:
+        if sizes[largest] > capacity and self._knows_quota:
             # The job can fit, so other queues hold the rest. They are expected to give it back within one run.
             ends.append((now + seconds[largest], sizes[largest] - capacity))
             capacity = sizes[largest]
@@ -94,7 +93,7 @@ class Turnover:
         for turn in progress.turns:
             if 0 < (size := sizes[turn[1]]) <= capacity:
                 lines[0 if strict else size].append(turn)
-        left = len(awaited)
+        left = sum([sizes[index] <= capacity for index in awaited])
         arrives_at, newcomer = next(newcomers, _NO_NEWCOMER)
         while left and now < inf:
             first = None
