@@ -1,4 +1,7 @@
-"""CPU per run of the check and of a stock OpenMetrics check, on a generated page served by another process."""
+"""CPU per run of the check and of a stock OpenMetrics check, on a generated page served by another process.
+
+Submissions are thrown away, and each is charged what it costs to cross into the Agent.
+"""
 
 import gzip
 import multiprocessing
@@ -7,7 +10,7 @@ import statistics
 import time
 from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, HTTPServer
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 from datadog_checks.base import OpenMetricsBaseCheckV2
@@ -15,6 +18,8 @@ from datadog_checks.base.stubs import aggregator, tagger
 from datadog_checks.kueue import KueueCheck, catalog
 
 QUEUES = 300
+INTERVAL_SECONDS = 15
+SUBMISSION_SECONDS = 1.4e-6  # This was measured through the Agent's rtloader, with seven tags.
 BOUNDS = (1, *(2.5 * 2**power for power in range(13)), '+Inf')
 CASES: dict[str, dict[str, Any]] = {
     'default': {},
@@ -23,7 +28,16 @@ CASES: dict[str, dict[str, Any]] = {
 CUTS = {'no buckets': 'collect_histogram_buckets', 'no LocalQueues': 'collect_local_queue_metrics'}
 
 
+class Cost(NamedTuple):
+    """The CPU seconds of the first run and of a later one, and the submissions of the last."""
+
+    first: float
+    later: float
+    submissions: int
+
+
 def series(metric: catalog.Metric, queue: int) -> Iterator[str]:
+    """Yields what stands between the family's name and the value, for each of one queue's lines."""
     labels = f'cluster_queue="team-{queue}",priority_class="batch",replica_role="leader"'
     if metric in catalog.LOCAL_QUEUES:
         labels = labels.replace('cluster_queue=', 'name="training",namespace=')
@@ -41,7 +55,7 @@ def page(queues: int, run: int) -> bytes:
     lines = []
     for metric in (*catalog.CLUSTER_QUEUES, *catalog.LOCAL_QUEUES):
         if metric.name.endswith(('_unlimited', '_infinite')):
-            continue  # the check's own flags
+            continue  # These are the check's own flags.
         name = metric.family + '_total' * (metric.type == 'counter')
         lines.append(f'# TYPE {name} {metric.type}\n')
         for queue in sorted(range(run // 2, queues + run), key=str):
@@ -65,22 +79,23 @@ def serve(queues: int, runs: int, port: Any) -> None:
     server.serve_forever()
 
 
-def measure(check: OpenMetricsBaseCheckV2, runs: int) -> tuple[float, float, int]:
-    """CPU seconds of the first run and of a later one, and the submissions of the last."""
+def measure(check: OpenMetricsBaseCheckV2, runs: int) -> Cost:
+    """The clock moves by an interval for each run, so that the buckets that are due to be sent again are paid for."""
     submitted: list[None] = []
     sinks = dict.fromkeys(('submit_metric', 'submit_histogram_bucket'), lambda *_: submitted.append(None))
     check.run_check_initializations()
     [scraper] = check.scrapers.values()
-    seconds = []
-    with patch.multiple(aggregator, **sinks), patch.object(tagger, 'tag', lambda *_: []):
+    seconds: list[float] = []
+    clock = patch.object(time, 'time', lambda now=time.time: now() + INTERVAL_SECONDS * len(seconds))
+    with patch.multiple(aggregator, **sinks), patch.object(tagger, 'tag', lambda *_: []), clock:
         for run in range(runs):
             submitted.clear()
             scraper.http.options['headers']['Run'] = str(run)
             start = time.process_time()
             if error := check.run():
                 raise RuntimeError(error)
-            seconds.append(time.process_time() - start)
-    return seconds[0], statistics.mean(seconds[1:]), len(submitted)
+            seconds.append(time.process_time() - start + SUBMISSION_SECONDS * len(submitted))
+    return Cost(seconds[0], statistics.mean(seconds[1:]), len(submitted))
 
 
 def main(queues: int = QUEUES, runs: int = 5) -> None:
@@ -101,7 +116,9 @@ def main(queues: int = QUEUES, runs: int = 5) -> None:
         ]
         rows += [(f'check, {cut}', KueueCheck, ours | {option: False}) for cut, option in CUTS.items()]
         lines = page(queues, 0).count(b'\n')
-        print(f'Scrape of {queues} ClusterQueues and {queues} LocalQueues ({lines:,} lines), CPU seconds')
+        print(
+            f'Scrape of {queues} ClusterQueues and {queues} LocalQueues ({lines:,} lines), CPU seconds with submissions'
+        )
         print(f'{"":24}{"first run":>10}{"later runs":>12}{"submissions":>13}')
         for title, check_class, instance in rows:
             first, later, submitted = measure(check_class('kueue', {}, [instance]), runs)

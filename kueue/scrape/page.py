@@ -1,7 +1,7 @@
 """Cuts a metrics page into families without parsing their samples, and reads which replica served it."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from io import BytesIO
 from itertools import chain
@@ -59,22 +59,6 @@ def is_timestamp(value: float) -> bool:
     return 0 < value < _LAST_TIMESTAMP
 
 
-class _Lines:
-    """The lines between two offsets of a page. They can be gone through many times, and are never all in memory."""
-
-    def __init__(self, body: bytes, start: int, end: int) -> None:
-        self._body, self._start, self._end = body, start, end
-
-    def __iter__(self) -> Iterator[bytes]:
-        return chain.from_iterable(self._blocks())
-
-    def _blocks(self) -> Iterator[list[bytes]]:
-        reader = BytesIO(self._body)  # This shares the bytes, and does not copy them.
-        reader.seek(self._start)
-        while (left := self._end - reader.tell()) > 0:
-            yield reader.readlines(min(left, _BLOCK_BYTES))
-
-
 class MetricsPage:
     """A whole page of Kueue's metrics. The constructor raises a ScrapeProblem for any other reply.
 
@@ -101,12 +85,21 @@ class MetricsPage:
     def has(self, name: str) -> bool:
         return name in self._by_name
 
-    def lines(self, family: Family) -> Iterable[bytes]:
-        """The lines after the family's header, each with its newline, less any blank ones at the end."""
+    def blocks(self, family: Family) -> Iterator[list[bytes]]:
+        """Yields the lines after the family's header, each with its newline, less any blank ones at the end.
+
+        They come a block at a time, since all the lines of a large family would take much memory.
+        """
         end = family.end
         while self._body.endswith(b'\n\n', family.start, end):
             end -= 1
-        return _Lines(self._body, family.start, end)
+        reader = BytesIO(self._body)  # This shares the bytes, and does not copy them.
+        reader.seek(family.start)
+        while (left := end - reader.tell()) > 0:
+            yield reader.readlines(min(left, _BLOCK_BYTES))
+
+    def lines(self, family: Family) -> Iterator[bytes]:
+        return chain.from_iterable(self.blocks(family))
 
     def contains(self, family: Family, text: bytes) -> bool:
         return self._body.find(text, family.start, family.end) >= 0

@@ -65,7 +65,6 @@ class KueueScraper(Pipeline):
             followers=options.get('collect_follower_metrics', False),
             local_queues=options.get('collect_local_queue_metrics', True),
             buckets=self.metric_transformer.collect_histogram_buckets,
-            prefix=self.raw_metric_prefix,
         )
         self._caches = PageCaches(self, options, self._selection)
         self._last: _LastSuccess | None = None

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 from .page import LOCAL_QUEUE_PREFIX, Family, MetricsPage, is_about_queues
 
@@ -17,7 +18,6 @@ class Selection:
     followers: bool
     local_queues: bool
     buckets: bool
-    prefix: str  # What a proxy has put before each family's name.
 
     def families(self, page: MetricsPage) -> list[Family]:
         """A follower speaks only for its own process. Its view of the queues would double the leader's."""
@@ -29,16 +29,19 @@ class Selection:
             and (self.local_queues or not family.name.startswith(LOCAL_QUEUE_PREFIX))
         ]
 
-    def lines(self, page: MetricsPage, family: Family) -> Iterable[bytes]:
-        """The result can be gone through more than once."""
-        lines = page.lines(family)
+    def blocks(self, page: MetricsPage, family: Family) -> Iterable[list[bytes]]:
+        """Returns the lines of a family that count, a block at a time."""
+        blocks: Iterable[list[bytes]] = page.blocks(family)
         if not self.followers and is_about_queues(family.name) and page.contains(family, _FOLLOWER_LABEL):
-            lines = _without_follower_history(list(lines), family.type)
+            blocks = [_without_follower_history(list(page.lines(family)), family.type)]
         # The OpenMetrics parser refuses a histogram that has no buckets.
         if family.type == 'histogram' and not (self.buckets or page.openmetrics):
-            bucket = tuple(f'{prefix}{family.name}_bucket{{'.encode() for prefix in (self.prefix, ''))
-            lines = [line for line in lines if not line.startswith(bucket)]
-        return lines
+            bucket = f'{family.written_name}_bucket{{'.encode()
+            blocks = ([line for line in block if not line.startswith(bucket)] for block in blocks)
+        return blocks
+
+    def lines(self, page: MetricsPage, family: Family) -> Iterable[bytes]:
+        return chain.from_iterable(self.blocks(page, family))
 
 
 def _without_follower_history(lines: list[bytes], family_type: str) -> list[bytes]:

@@ -2,17 +2,17 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import compress, count
-from operator import ne, not_
+from operator import ne
 from typing import Any, NamedTuple, cast
 
 from .label_sets import IrregularLine, LabelSet
 from .lines import CachedSample, LineReader
 from .rules import Rule
 
-# If more lines than this differ from the line in their place on the last page, the lines have probably moved.
+# If a larger part of a block differs from the last page, its lines have probably moved, and are looked for further on.
 _MOST_CHANGED_IN_PLACE = 0.2
 
 
@@ -33,32 +33,39 @@ class FamilyCache:
         """`rereads_all` is for a family in which an unchanged line can come to mean something else."""
         self._reader, self._rereads_all = reader, rereads_all
         self._hashes = array('q')
-        self._samples: list[CachedSample] = []  # There is one for each hash.
+        self._samples: list[Any] = []  # There is one for each hash. Only during an update can one be None.
 
-    def update(self, lines: Iterable[bytes]) -> FamilySamples:
-        """Takes the family's lines on a new page. It goes through them twice."""
+    def update(self, blocks: Iterable[list[bytes]]) -> FamilySamples:
+        """Takes the family's lines on a new page, and overwrites each that differs from the line that was there."""
         if self._rereads_all:
-            self._samples = list(map(self._reader.read, lines))
+            self._samples = [self._reader.read(line) for block in blocks for line in block]
             return FamilySamples(self._samples, self._samples)
-        hashes = array('q', map(hash, lines))
-        if hashes == self._hashes:
-            return FamilySamples(self._samples, [])
-        samples, is_new = self._carry_over(hashes)
-        changed = list(map(self._reader.read, compress(lines, is_new)))
-        for index, sample in zip(compress(count(), is_new), changed, strict=True):
-            samples[index] = sample
-        self._hashes, self._samples = hashes, samples
-        return FamilySamples(samples, changed)
+        changed: list[CachedSample] = []
+        elsewhere: dict[int, CachedSample] = {}
+        start = 0
+        for block in blocks:
+            hashes, end = array('q', list(map(hash, block))), start + len(block)
+            differing = _differences(hashes, self._hashes[start:end])
+            if not elsewhere and len(differing) > len(block) * _MOST_CHANGED_IN_PLACE:
+                elsewhere = dict(zip(self._hashes[start:], self._samples[start:], strict=True))
+            self._samples += [None] * (end - len(self._samples))
+            for index in differing:
+                sample = elsewhere.get(hashes[index])
+                if sample is None:
+                    sample = self._reader.read(block[index])
+                    changed.append(sample)
+                self._samples[start + index] = sample
+            self._hashes[start:end] = hashes
+            start = end
+        del self._hashes[start:], self._samples[start:]
+        return FamilySamples(self._samples, changed)
 
-    def _carry_over(self, hashes: 'array[int]') -> tuple[list[Any], list[bool]]:
-        """Returns a list with each known line's sample in its place, and for each line whether it has to be read."""
-        if len(hashes) == len(self._hashes):
-            differs = list(map(ne, hashes, self._hashes))
-            if differs.count(True) <= len(hashes) * _MOST_CHANGED_IN_PLACE:
-                return self._samples, differs
-        known = dict(zip(self._hashes, self._samples, strict=True))
-        samples = list(map(known.get, hashes))
-        return samples, list(map(not_, samples))
+
+def _differences(new: Sequence[int], old: Sequence[int]) -> list[int]:
+    """Returns the indexes at which `new` differs from `old`, which may be shorter."""
+    if new == old:
+        return []
+    return [*compress(count(), map(ne, new, old)), *range(len(old), len(new))]
 
 
 class _Buckets(NamedTuple):
@@ -77,10 +84,10 @@ class NonCumulativeCache(FamilyCache):
         self._bucket_rule = cache(bucket_rule)
         self._buckets: dict[LabelSet, _Buckets] = {}
 
-    def update(self, lines: Iterable[bytes]) -> FamilySamples:
+    def update(self, blocks: Iterable[list[bytes]]) -> FamilySamples:
         result = FamilySamples([], [])
         by_label_set: dict[LabelSet, list[CachedSample]] = defaultdict(list)
-        for sample in super().update(lines).all:
+        for sample in super().update(blocks).all:
             (result.all if sample.rule.bound is None else by_label_set[sample.label_set]).append(sample)
         last_page, self._buckets = self._buckets, {}
         for label_set, cumulative in by_label_set.items():

@@ -17,7 +17,6 @@ from ..queue_tags import Entity
 from .resend import TURNS
 
 _LABEL = re.compile(r',((?!__)[a-zA-Z_]\w*+)="((?:[^"\\]++|\\[\\"n])*+)"', re.ASCII)
-_LABELS = re.compile(rf'(?:{_LABEL.pattern})*+,?\}}', re.ASCII)
 _ESCAPE = re.compile(r'\\(.)')
 
 
@@ -27,14 +26,14 @@ class IrregularLine(Exception):
 
 def parse_labels(text: bytes) -> dict[str, str]:
     """Parses labels in the form `,a="1",b="2"}`, where a comma stands in place of the opening brace."""
-    decoded = text.decode(errors='replace')
-    if len(text) > MAX_LINE_BYTES // 2 or not _LABELS.fullmatch(decoded):
+    if len(text) > MAX_LINE_BYTES // 2:
         raise IrregularLine
-    pairs = _LABEL.findall(decoded)
-    if '\\' in decoded:
-        pairs = [(name, _ESCAPE.sub(_unescape, value)) for name, value in pairs]
-    labels = dict(pairs)
-    if len(labels) < len(pairs):
+    *parts, end = _LABEL.split(text.decode(errors='replace'))
+    between, names, values = parts[0::3], parts[1::3], parts[2::3]
+    if b'\\' in text:
+        values = [_ESCAPE.sub(_unescape, value) for value in values]
+    labels = dict(zip(names, values, strict=True))
+    if any(between) or end not in ('}', ',}') or len(labels) < len(names):
         raise IrregularLine
     return labels
 

@@ -8,7 +8,7 @@ from typing import Any
 from ..page import Family, MetricsPage
 from ..pipeline import Pipeline
 from ..selection import Selection
-from .family_cache import FamilyCache, NonCumulativeCache
+from .family_cache import FamilyCache, FamilySamples, NonCumulativeCache
 from .label_sets import IrregularLine, LabelSets
 from .lines import CachedSample, LineReader, read_header
 from .resend import ALL_TURNS, ResendSchedule
@@ -89,29 +89,33 @@ class PageCache:
             cache = known.pop(family.header) if family.header in known else self._new_cache(family)
             self._families[family.header] = cache
             if cache is not Uncached.NOT_COLLECTED:
-                self._submit_family(family, self._selection.lines(page, family), due)
+                self._submit_family(page, family, due)
         self._label_sets.end_page()
 
-    def _submit_family(self, family: Family, lines: Iterable[bytes], due: frozenset[int]) -> None:
+    def _submit_family(self, page: MetricsPage, family: Family, due: frozenset[int]) -> None:
         cache = self._families[family.header]
-        if isinstance(cache, Uncached):
-            return self._pipeline.submit([(family, lines)])
-        try:
-            samples, changed = cache.update(self._filtered(lines))
-        except IrregularLine:
-            del self._families[family.header]
-            return self._pipeline.submit([(family, lines)])
+        if isinstance(cache, FamilyCache):
+            try:
+                samples = cache.update(map(self._filtered, self._selection.blocks(page, family)))
+            except IrregularLine:
+                del self._families[family.header]  # The next page gets a new cache, and may be regular again.
+            else:
+                return self._send_due(samples, due if family.type == 'histogram' else ALL_TURNS)
+        self._pipeline.submit([(family, self._selection.lines(page, family))])
+
+    def _send_due(self, family: FamilySamples, due: frozenset[int]) -> None:
+        samples, changed = family
         if retagged := self._pipeline.queue_tags.changed:
             # As on the plain path, a counter with new tags only sets a baseline.
             self._send([each for each in samples if not retagged.isdisjoint(each.label_set.entities)], flush=False)
             samples = [each for each in samples if retagged.isdisjoint(each.label_set.entities)]
             changed = [each for each in changed if retagged.isdisjoint(each.label_set.entities)]
-        if family.type == 'histogram' and due != ALL_TURNS:
+        if due != ALL_TURNS:
             samples = [sample for sample in samples if sample.turn in due]
             samples += [sample for sample in changed if sample.turn not in due]
         self._send(samples, self._pipeline.flush_first_value)
 
-    def _filtered(self, lines: Iterable[bytes]) -> Iterable[bytes]:
+    def _filtered(self, lines: list[bytes]) -> list[bytes]:
         if unwanted := self._pipeline.raw_line_filter:
             return [line for line in lines if not unwanted.search(line.decode(errors='replace').removesuffix('\n'))]
         return lines

@@ -15,7 +15,7 @@ from ..recorder import DistributionBucket, Recorder, Submission
 from .label_sets import IrregularLine, LabelSets
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Rule:
     """How one kind of sample is submitted, whatever its label set and value. With no name, it is not submitted."""
 
@@ -35,7 +35,7 @@ class RuleMaker:
 
     def __init__(self, check: Any, options: Mapping[str, Any], label_sets: LabelSets) -> None:
         self._check, self._label_sets = check, label_sets
-        self._bound_tags: dict[tuple[Scope, float], list[str] | None] = {}
+        self._bound_tags: dict[float, list[str] | None] = {}
         self._recorded: list[Submission] = []
         self._transformers = Transformers(Recorder(check, self._recorded.append), options)
 
@@ -54,13 +54,13 @@ class RuleMaker:
 
     def _bucket(self, metric: Metric, bound: float, count: int) -> TaggedSample | None:
         """Returns a bucket that has only the tag of its bound, or None if the user's label filters drop it."""
-        key = Scope.of(metric), bound
-        if key not in self._bound_tags:
-            self._bound_tags[key] = self._tags_of_bound(*key)
-        tags, labels = self._bound_tags[key], {'upper_bound': str(bound)}
+        if bound not in self._bound_tags:
+            self._bound_tags[bound] = self._tags_of_bound(bound)
+        tags, labels = self._bound_tags[bound], {'upper_bound': str(bound)}
         return None if tags is None else (Sample(f'{metric.name}_bucket', labels, count), list(tags), '')
 
-    def _tags_of_bound(self, scope: Scope, bound: float) -> list[str] | None:
+    def _tags_of_bound(self, bound: float) -> list[str] | None:
+        scope = Scope(about_queues=False, of_local_queue=False, type='histogram')  # Every scope tags a bound alike.
         with_bound, without = self._label_sets.tags_of(scope, {'le': str(bound)}), self._label_sets.tags_of(scope, {})
         return [tag for tag in with_bound[0] if tag not in without[0]] if with_bound and without else None
 

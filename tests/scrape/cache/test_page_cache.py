@@ -7,6 +7,7 @@ import sys
 import pytest
 from datadog_checks.base import AgentCheck, OpenMetricsBaseCheckV2
 from datadog_checks.kueue.catalog import SCRAPED
+from datadog_checks.kueue.scrape import page as page_module
 from datadog_checks.kueue.scrape.cache import label_sets
 from datadog_checks.kueue.scrape.cache.lines import CachedSample, LineReader
 from datadog_checks.kueue.scrape.options import RENAMES
@@ -124,7 +125,8 @@ def random_page(rng, oddities):
 
 
 @pytest.mark.parametrize('options', OPTIONS, ids=str)
-def test_random_pages_give_what_the_plain_path_gives(endpoint, tagger, options):
+def test_random_pages_give_what_the_plain_path_gives(endpoint, tagger, monkeypatch, options):
+    monkeypatch.setattr(page_module, '_BLOCK_BYTES', 700)
     rng, spec = random.Random(str(options)), {}
     agents = Agent(endpoint, **options), Agent(endpoint, **options, **PLAIN_PATH)
     for agent in agents:
@@ -233,6 +235,18 @@ def test_a_base_that_lacks_a_private_method_gets_the_plain_path(endpoint, parsed
         assert values('local_queue.ready_wait_time.seconds.bucket') == [value]
         assert len(parsed) == 2
     assert agent.counted['kueue.local_queue.ready_wait_time.seconds.bucket'] == 3
+
+
+def test_lines_that_move_between_blocks_keep_their_values(endpoint, monkeypatch):
+    monkeypatch.setattr(page_module, '_BLOCK_BYTES', 1500)
+    rng, counts = random.Random(1), dict.fromkeys(range(0, 120, 2), 1)
+    comparison = Comparison(Agent(endpoint).check, Agent(endpoint, **PLAIN_PATH).check)
+    for _ in range(40):
+        for number in rng.sample(range(120), rng.choice([0, 1, 2, 20])):
+            counts[number] = rng.choice([None, 1, 2, 3])
+        lines = [f'_bucket{{cluster_queue="q{n}",le="1"}} {count}' for n, count in sorted(counts.items()) if count]
+        endpoint.serve(family('kueue_ready_wait_time_seconds', 'histogram', *lines) + pending(1))
+        assert_succeeds(comparison)
 
 
 def test_only_a_retagged_series_is_parsed(agent, parsed, tagger):
