@@ -65,14 +65,14 @@ class Bench:
         """However many runs it takes until the Workloads are in."""
         start = time.process_time()
         self._run()
-        while not self.check.reporter.streams[0].tracker:
+        while self.check.reporter.subscriptions[0].store is None:
             self._run()
         return time.process_time() - start
 
     def later_run(self, lives=None):
         start = time.process_time()
         self.pipe.send(lives)
-        version, feed = self.pipe.recv(), self.check.reporter.streams[0].feed
+        version, feed = self.pipe.recv(), self.check.reporter.subscriptions[0].reflector
         while feed.mode == 'watch' and feed.version != version:
             time.sleep(0.05)
         self.skipped += 15
@@ -81,9 +81,9 @@ class Bench:
 
     def _run(self):
         error = self.check.run()
-        if error or (error := self.check.reporter.streams[0].problem):
+        if error or (error := self.check.reporter.subscriptions[0].problem):
             raise RuntimeError(error)
-        self.check.reporter.streams[0].feed.wait(600)
+        self.check.reporter.subscriptions[0].reflector.wait(600)
 
 
 def peak_mib():

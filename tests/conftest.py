@@ -3,9 +3,9 @@ from datadog_checks.base.stubs import aggregator as aggregator_stub
 from datadog_checks.base.stubs import datadog_agent as agent_stub
 from datadog_checks.base.stubs import tagger as tagger_stub
 
-from .agent import Agent, Clock
 from .builders import page
 from .fake_api import FakeApi
+from .runner import Agent, Clock
 
 pytest_plugins = ['tests.servers.plugin']
 

@@ -23,7 +23,7 @@ def test_the_loader_finds_one_check_with_its_config_models():
 @pytest.mark.parametrize(
     'options',
     [
-        {'openmetrics_endpoint': None},
+        {'openmetrics_endpoint': None, 'collect_workload_events': False},
         {'collect_workload_events': 'perhaps'},
         {'max_events_per_run': 0},
         {'workload_events_namespaces': 'team'},

@@ -7,10 +7,10 @@ from ..kube.discovery import served_versions
 from ..kube.errors import ApiError
 from ..kube.poller import Poller
 from ..problem import Problem
-from ..reporting.reporter import Reporter
-from ..reporting.settings import Settings
-from ..sources.operator import GROUP, Health, opted_in, read_health
+from ..sources.operator import GROUP, Health, HealthStatus, opted_in, read_health
 from ..text import tag
+from .options import Settings
+from .reporter import Reporter
 
 DISCOVERY_SECONDS = 300
 HEALTH_SECONDS = 30
@@ -23,7 +23,7 @@ class OperatorReport:
     ) -> None:
         """`tags` are for the service check, which every instance sends."""
         self._check, self._client, self._reporter, self._tags = check, client, reporter, tags
-        self._gauge_tags = settings.tags  # without the pod's, so that a series outlasts a failover
+        self._gauge_tags = settings.workload_tags  # without the pod's, so that a series outlasts a failover
         self.health = Poller(self._read_health, HEALTH_SECONDS, client.monotonic)
         self.labels = Poller(lambda: opted_in(client, self._in_use), NAMESPACES_SECONDS, client.monotonic)
         self._versions: list[str] = []
@@ -42,7 +42,9 @@ class OperatorReport:
             self._check.log.debug("Carrying on without the status of Red Hat's operator: %s", failure)
             health = None
         elif failure:
-            health = Health('UNKNOWN', Problem(f'The Kueue resource cannot be read. {failure.cause}', failure.remedy))
+            health = Health(
+                HealthStatus.UNKNOWN, Problem(f'The Kueue resource cannot be read. {failure.cause}', failure.remedy)
+            )
         if health is None:
             return
         status = getattr(self._check, health.status)
@@ -60,15 +62,10 @@ class OperatorReport:
         return read_health(self._client, self._versions[0]) if self._versions else None
 
     def _report_namespaces(self) -> None:
-        routes = self._reporter.cluster.queues.routes
+        routes = self._reporter.pollers.queues.routes
         with_queues = {namespace for namespace, _ in routes}
-        self._in_use = with_queues | {
-            key[0]
-            for stream in self._reporter.streams
-            if stream.tracker
-            for key, line in stream.tracker.ledger.lines.items()
-            if line.waiting or line.holding
-        }
+        feed = self._reporter.feed
+        self._in_use = with_queues | (feed.reports.namespaces_in_use() if feed else set())
         labels = {} if self.labels.problem else self.labels.value or {}
         for name in self._in_use:
             tags = [tag('kube_namespace', name), *self._gauge_tags]

@@ -1,19 +1,34 @@
-"""Status-page warnings that come once, not on every run."""
+"""The warnings on the Agent's status page."""
 
-from collections.abc import Callable
+from datadog_checks.base import AgentCheck
 
 from ..problem import Problem
 
 
 class ActiveProblems:
-    def __init__(self, warn: Callable[[str], None]) -> None:
-        self._warn = warn
-        self._remedies: dict[str, str] = {}
+    """The problems that last, by subject. It belongs to the thread that runs the check.
+
+    The status page shows only the last run's warnings, so each is repeated on every run. It is logged only once.
+    """
+
+    def __init__(self, check: AgentCheck) -> None:
+        self._check = check
+        self._active: dict[str, Problem] = {}
+        self._logged: dict[str, str] = {}  # the remedy that was logged for each subject
 
     def report(self, subject: str, problem: Problem | None) -> None:
-        """None ends the streak. A new remedy starts a new one; a cause that only differs in its details does not."""
+        """Sets what is wrong with a subject. None says that nothing is."""
         if problem is None:
-            self._remedies.pop(subject, None)
-        elif self._remedies.get(subject) != problem.remedy:
-            self._remedies[subject] = problem.remedy
-            self._warn(str(problem))
+            self._active.pop(subject, None)
+            self._logged.pop(subject, None)
+        else:
+            self._active[subject] = problem
+
+    def show(self) -> None:
+        """Ends a run. A problem with a new remedy is logged anew, and one whose cause differs in a detail is not."""
+        for subject, problem in self._active.items():
+            if self._logged.get(subject) == problem.remedy:
+                self._check.warnings.append(str(problem))
+            else:
+                self._logged[subject] = problem.remedy
+                self._check.warning(str(problem))

@@ -3,27 +3,30 @@
 import re
 from contextlib import suppress
 
-from datadog_checks.base import AgentCheck
-
 from ..scrape.page import PageFacts
+from ..scrape.replicas import same_start
+from .delivery.cache import Cache, CacheError
 
-READY_WITHIN_SECONDS = 120  # from a process's start until Autodiscovery has made an instance for it
+READY_WITHIN_SECONDS = 120  # Autodiscovery has made an instance for a process this long after its start.
 REMEMBERED = 64
-START_FAMILY = 'process_start_time_seconds'
 
 
 class Processes:
+    """The Kueue processes that this instance has seen. It belongs to the thread that runs the check.
+
+    `agent_started` is for an instance per replica. Autodiscovery drops such an instance while its pod is not ready, so
+    the successor counts the start that it was made for, unless an earlier Agent may have.
+    """
+
     def __init__(self, now: float, agent_started: float | None = None) -> None:
-        """`agent_started` is for an instance per replica. Autodiscovery drops such an instance while its pod is not
-        ready, so the successor counts the start that it was made for, unless an earlier Agent may have."""
         self._since = min(max(agent_started, now - READY_WITHIN_SECONDS), now) if agent_started else now
         self._has_led: dict[float, bool] = {}
 
     def see(self, page: PageFacts) -> dict[str, int]:
-        """What this page adds to each count."""
+        """Returns what this page adds to each count."""
         if page.started is None:
             return {}
-        started = next((known for known in self._has_led if _same(known, page.started)), page.started)
+        started = next((known for known in self._has_led if same_start(known, page.started)), page.started)
         led = self._has_led.pop(started, None)
         # Behind a Service, an old process that answers for the first time is no news.
         new = led is None and started > self._since
@@ -34,17 +37,13 @@ class Processes:
         return {'process.restarts': int(new), 'leader_election.changes': int(took_over)}
 
 
-def is_first_to_count(check: AgentCheck, name: str, started: float) -> bool:
-    """The cache is shared by an Agent's instances: by shards, and by an edited instance and its successor."""
+def is_first_to_count(cache: Cache, name: str, started: float, may_record: bool) -> bool:
+    """Whether no instance of this Agent has counted a process yet. Shards share the cache, and so do edits."""
     key = name.replace('.', '-')
-    counted = re.findall(r'\d+\.\d\d', check.read_persistent_cache(key))
-    if any(_same(float(known), started) for known in counted):
-        return False
-    with suppress(OSError):  # a count that may repeat is better than none
-        check.write_persistent_cache(key, ' '.join([*counted, f'{started:.2f}'][-REMEMBERED:]))
+    with suppress(CacheError):  # A count that may repeat is better than none.
+        counted = re.findall(r'\d+\.\d\d', cache.read(key))
+        if any(same_start(float(known), started) for known in counted):
+            return False
+        if may_record:
+            cache.write(key, ' '.join([*counted, f'{started:.2f}'][-REMEMBERED:]))
     return True
-
-
-def _same(one: float, other: float) -> bool:
-    """A start time is hundredths added to the node's boot time, which moves by a second as its clock is adjusted."""
-    return round(abs(one - other) * 100) in (0, 100)

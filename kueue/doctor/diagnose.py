@@ -1,6 +1,6 @@
 """Answers `agent diagnose` with the tests that the Agent's own rights allow."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from ..kube.client import Client
@@ -32,13 +32,3 @@ def tell_agent(diagnosis: Any, findings: Iterable[Finding]) -> None:
             report[finding.result](
                 finding.link.value, printable(finding.detail), category='kueue', remediation=remediation
             )
-
-
-class ApiWalk:
-    """The former name of ApiDiagnosis, until check.py calls diagnose_instance."""
-
-    def __init__(self, client: Client, namespaces: Sequence[str]) -> None:
-        self._diagnosis = ApiDiagnosis(client, Scope(namespaces, client_is_agent=True))
-
-    def findings(self) -> Iterator[Finding]:
-        return self._diagnosis.findings()

@@ -52,7 +52,7 @@ class Client:
     def __init__(self, credentials: Credentials, timeout: float = 30, retry_throttled: bool = False) -> None:
         self.timeout = timeout
         self._credentials = credentials
-        self._retry_throttled = retry_throttled
+        self.retry_throttled = retry_throttled
         self._connections = Connections()
         self._session: Session | None = None
         self._login_lock = threading.Lock()
@@ -107,10 +107,6 @@ class Client:
             query = {key: value for key, value in query.items() if not key.startswith('resourceVersion')}
             query['continue'] = token
 
-    def items(self, path: str, query: Mapping[str, object] | None = None) -> Iterator[Json]:
-        for page in self.pages(path, query):
-            yield from page
-
     @contextlib.contextmanager
     def watch(self, path: str, version: str, seconds: int) -> Iterator[Watch]:
         """Opens a watch on the writes after `version`, which the server ends after `seconds`."""
@@ -154,7 +150,7 @@ class Client:
     ) -> urllib3.BaseHTTPResponse:
         """Sends a request, and repeats it for a rotated token and, if asked to, for a server that sheds load."""
         headers = {'Accept': 'application/json', 'User-Agent': f'kueue-check/{__version__}', **headers}
-        retries_left = THROTTLED_RETRIES if self._retry_throttled and method == 'GET' else 0
+        retries_left = THROTTLED_RETRIES if self.retry_throttled and method == 'GET' else 0
         token_is_fresh = False
         while True:
             session = self._log_in()

@@ -32,14 +32,14 @@ class VersionSample(NamedTuple):
 
     def precedes(self, version: str) -> bool:
         """Whether etcd is behind a version that was seen before this sample, as it is after a restore."""
-        return self.stored < _number(version)
+        return self.stored < version_number(version)
 
 
 def sample_versions(client: Client, path: str) -> VersionSample:
     taken_at = client.now()
     cached = version_of(client.get(path, _FROM_CACHE))
     stored = version_of(client.get(path, _FROM_ETCD))
-    return VersionSample(taken_at, _number(cached), _number(stored))
+    return VersionSample(taken_at, version_number(cached), version_number(stored))
 
 
 class Freshness:
@@ -47,7 +47,7 @@ class Freshness:
 
     def __init__(self, version: str) -> None:
         self.current_until: float | None = None
-        self._version = _number(version)
+        self._version = version_number(version)
         self._samples: deque[VersionSample] = deque(maxlen=_SAMPLES_KEPT)  # Those that etcd was ahead in.
         self._cache_is_behind = False
         self._missed_until = 0  # Writes up to this version were made while no watch was open.
@@ -57,7 +57,7 @@ class Freshness:
 
     def listed(self, version: str, at: float | None) -> None:
         """Starts over from a list. `at` is None for a list of the past, which proves nothing about the present."""
-        self.current_until, self._version = at, _number(version)
+        self.current_until, self._version = at, version_number(version)
         self._samples.clear()
         self._cache_is_behind, self._missed_until = False, 0
 
@@ -72,7 +72,7 @@ class Freshness:
 
     def is_on_time(self, version: str, now: float) -> bool:
         """Judges a write that has just arrived. Call `reached` next."""
-        number = _number(version)
+        number = version_number(version)
         made_before = next((sample for sample in self._samples if sample.stored >= number), None)
         if made_before is None or now - made_before.taken_at <= LATE_SECONDS:
             self._cache_is_behind = False
@@ -84,7 +84,7 @@ class Freshness:
         return False
 
     def reached(self, version: str) -> None:
-        self._version = _number(version)
+        self._version = version_number(version)
         self._prove()
 
     def _prove(self) -> None:
@@ -96,6 +96,6 @@ class Freshness:
             self._samples.popleft()
 
 
-def _number(version: str) -> int:
+def version_number(version: str) -> int:
     """Versions are decimal numbers. A server that wrote them otherwise would have its open watches believed."""
     return int(version) if version.isdecimal() else 0

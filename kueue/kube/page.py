@@ -5,10 +5,11 @@ the decoder. And an instance that may not watch lists on every run, although few
 page is cut first, each item is freed before the next is decoded, and an item whose bytes were on the last list is
 not decoded at all. That makes a first list about three times cheaper, and a repeated one about ten times.
 
-The cut relies on the API server writing every custom resource with the same first bytes:
+The cut relies on the API server writing every item of a list with the same first bytes:
 
     {"items":[{"apiVersion":"...","kind":"Workload","metadata":...},{"apiVersion":"...","kind":"Workload","metadata":...
 
+Built-in kinds, such as Pods, start with `{"metadata":{"name":` instead.
 No JSON string can hold those bytes, because its quotes would be escaped. A page that is written in any other way is
 decoded whole, with the same result.
 """
@@ -19,7 +20,9 @@ from typing import Any
 
 import orjson
 
-_FIRST_ITEM = re.compile(rb'"items":\[(?P<opening>\{"apiVersion":"[^"]+","kind":"\w+","metadata":)')
+_FIRST_ITEM = re.compile(
+    rb'"items":\[(?P<opening>\{"apiVersion":"[^"]+","kind":"\w+","metadata":|\{"metadata":\{"name":)'
+)
 _FIRST_ITEM_WITHIN_BYTES = 4096
 
 
@@ -41,9 +44,6 @@ class ListPage:
 
     def __len__(self) -> int:
         return len(self._outer_items) + len(self._inner_items)
-
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        return (item for _, item in self.items() if item is not None)
 
     def items(self, known: Container[int] = ()) -> Iterator[tuple[int, Any]]:
         """Yields each item after a fingerprint of its content. An item whose fingerprint is `known` comes as None."""

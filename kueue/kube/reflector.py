@@ -56,6 +56,7 @@ class Reflector(Generic[T]):
     ) -> None:
         self.version = version  # That of the last update, or empty while a new list is needed.
         self.mode = Mode.STARTING
+        self.watch_failure: Problem | None = None  # Why lists last took the place of the watch.
         self._client, self._locate, self._decode = client, locate, decode
         self._seed = None if version else seed
         self._list_at = list_at
@@ -257,7 +258,7 @@ class Reflector(Generic[T]):
     def _watch_failed(self, path: str, error: ApiError, was_open: bool) -> None:
         """Decides between a new list, another watch, listing for a while, and a failure that is reported."""
         if not was_open and error.code in _WATCH_REFUSALS:
-            self._watch_after = time.monotonic() + RETRY_WATCH_SECONDS
+            self._list_for_a_while(error)
             return
         if error.code == HTTPStatus.GONE:
             self._forget_version()
@@ -276,9 +277,13 @@ class Reflector(Generic[T]):
         """One broken watch is routine, and the next one resumes. After several with no event, lists take over."""
         self._breaks += 1
         if self._breaks >= _BREAKS_BEFORE_LISTING:
-            self._breaks, self._watch_after = 0, time.monotonic() + RETRY_WATCH_SECONDS
+            self._list_for_a_while(error)
             raise error
         self._back_off(self._breaks - 1)
+
+    def _list_for_a_while(self, error: ApiError) -> None:
+        self.watch_failure = Problem(error.cause, error.remedy)
+        self._breaks, self._watch_after = 0, time.monotonic() + RETRY_WATCH_SECONDS
 
     def _fail(self, problem: Problem) -> None:
         self._failures += 1

@@ -1,14 +1,8 @@
 """Decoders for Kueue's configuration objects, in every API version from v1alpha1 to v1beta2."""
 
-import contextlib
-from collections.abc import Callable, Iterable, Sequence
 from sys import intern
-from typing import Any, TypeVar
 
-from ..kube.client import Client, Json, path_of
-from ..kube.discovery import kueue_version
-from ..kube.errors import ApiError
-from ..kube.listing import MALFORMED
+from ..kube.client import Json
 from ..model.amounts import MILLI, summed
 from ..model.queues import (
     AdmissionCheck,
@@ -27,7 +21,6 @@ from ..model.queues import (
     StopPolicy,
     Topology,
 )
-from ..workloads import queues as old
 from .quantity import decode_resource_list, milli
 from .selectors import decode_selector, decode_taints, decode_tolerations
 
@@ -195,46 +188,3 @@ def _admission_checks(spec: Json) -> tuple[AdmissionCheckRule, ...]:
         *(AdmissionCheckRule(name) for name in spec.get('admissionChecks') or ()),
         *(AdmissionCheckRule(rule['name'], tuple(rule.get('onFlavors') or ())) for rule in rules),
     )
-
-
-T = TypeVar('T')
-
-
-class QueueReader:
-    def __init__(self, client: Client, namespaces: Sequence[str] = ()) -> None:
-        self._client, self._namespaces = client, namespaces or ('',)
-        self._decoded: dict[str, dict[int, Any]] = {}
-
-    def read(self) -> old.Queues:
-        """What we may read of them. Raises the refusal only if that is nothing."""
-        version, refusals = kueue_version(self._client), []
-
-        def listed(plural: str, namespace: str, decode: Callable[[Json], T]) -> Iterable[T]:
-            try:
-                return self._list(path_of(version, plural, namespace), decode)
-            except ApiError as error:
-                if error.code not in (403, 404):
-                    raise
-                refusals.append(error)
-                return ()
-
-        queues = old.Queues(
-            listed('clusterqueues', '', old.decode_cluster_queue),
-            [
-                queue
-                for namespace in self._namespaces
-                for queue in listed('localqueues', namespace, old.decode_local_queue)
-            ],
-        )
-        if len(refusals) > len(self._namespaces):
-            raise refusals[0]
-        return queues
-
-    def _list(self, path: str, decode: Callable[[Json], T]) -> Iterable[T]:
-        known, found = self._decoded.get(path, {}), {}
-        for page in self._client.pages(path):
-            for fingerprint, raw in page.items(known):
-                with contextlib.suppress(*MALFORMED):
-                    found[fingerprint] = known.get(fingerprint) or decode(raw)
-        self._decoded[path] = found
-        return found.values()

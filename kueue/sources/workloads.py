@@ -208,12 +208,3 @@ def _labels(metadata: Json, spec: Json, keys: Collection[str] | None) -> LabelPa
 @lru_cache(maxsize=4096)  # Jobs with equal labels then share their memory.
 def _shared(labels: LabelPairs) -> LabelPairs:
     return tuple((intern(key), intern(value)) for key, value in labels)
-
-
-def readable(raw: Json) -> Any:
-    from ..workloads.decode import MALFORMED, decode
-
-    try:
-        return decode(raw)
-    except MALFORMED:
-        return None

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import defaultdict
 from http.server import ThreadingHTTPServer
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from ..kube.client import Json
@@ -64,6 +65,12 @@ class FakeCluster(ThreadingHTTPServer):
     @property
     def resource_version(self) -> str:
         return str(_FIRST_VERSION + len(self.history))
+
+    @property
+    def watched_version(self) -> int:
+        """The version up to which watches may send, given `watch_delay`."""
+        held_back = takewhile(lambda write: write.made_at + self.watch_delay > time.time(), reversed(self.history))
+        return int(self.resource_version) - (len(list(held_back)) if self.watch_delay else 0)
 
     def kubeconfig(self) -> Json:
         return {

@@ -134,8 +134,7 @@ class Handler(BaseHTTPRequestHandler):
         deadline = time.perf_counter() + float(query.get('timeoutSeconds', 'inf'))
         while not select.select([self.connection], [], [], 0)[0]:  # It becomes readable at a hang-up.
             with server.changed:
-                delay = server.watch_delay
-                due = [w for w in server.writes_after(sent) if not delay or w.made_at + delay <= time.time()]
+                due = server.writes_after(sent)[: max(server.watched_version - sent, 0)]
                 if not due:
                     server.changed.wait(_WATCH_POLL_SECONDS)
             for write in due:

@@ -10,17 +10,21 @@ import orjson
 from ..check import KueueCheck
 from ..kube import credentials
 from ..kube.client import Client, Json
+from ..kube.updates import Mode
 from .fake_cluster import FakeCluster
 
-PLURALS = ('workloads', 'clusterqueues', 'localqueues')
+PLURALS = ('workloads', 'clusterqueues', 'localqueues', 'cohorts', 'resourceflavors', 'topologies')
+_POLL_SECONDS = 0.002
 
 
 def read_recording(path: Path) -> list[Json]:
-    """Records in time order: `tick`, `metrics` (a replica's page), `get` (a list) and `watch` (one write)."""
+    """Returns the records in time order. Their kinds are `tick`, `metrics`, `get` (a list) and `watch` (a write)."""
     return [orjson.loads(line) for line in gzip.decompress(path.read_bytes()).splitlines()]
 
 
 class Replay:
+    """A recording that is being played into a FakeCluster. `now` is the time that it has reached."""
+
     def __init__(self, records: list[Json], server: FakeCluster) -> None:
         self._records, self._server = records, server
         self.now: float = records[0]['t']
@@ -45,7 +49,7 @@ class Replay:
             yield tick
 
     def client(self) -> Client:
-        """One whose clocks show the recording's time."""
+        """Returns a client whose clocks show the recording's time."""
         replay = self
 
         class ReplayClient(Client):
@@ -58,11 +62,11 @@ class Replay:
 
 
 def catch_up(check: KueueCheck, server: FakeCluster, seconds: float = 10) -> None:
-    """Waits until the check's open watches have had all that the server has written."""
+    """Waits until the check's open watches have had all that the server has for them."""
     deadline = time.perf_counter() + seconds
-    for stream in check.reporter.streams if check.reporter else ():
-        feed = stream.feed
-        while feed.mode in ('starting', 'watch') and feed.version != server.resource_version:
+    for subscription in check.reporter.subscriptions if check.reporter else ():
+        reflector = subscription.reflector
+        while reflector.mode in (Mode.STARTING, Mode.WATCH) and int(reflector.version or 0) < server.watched_version:
             if time.perf_counter() > deadline:
                 return
-            time.sleep(0.002)
+            time.sleep(_POLL_SECONDS)

@@ -9,9 +9,9 @@ from datadog_checks.kueue.kube import credentials
 from datadog_checks.kueue.kube.client import Client
 from datadog_checks.kueue.kube.errors import ApiError
 
-from ..agent import eventually
 from ..builders import Life, cluster_queue
 from ..red_hat import OPERATOR, install_crd, kueue, manifest, namespace, planted, queue, run_twice
+from ..runner import eventually
 from ..servers.cluster import Cluster
 from .configurations import DEPLOY, configurations, manifests
 

@@ -11,10 +11,10 @@ from datadog_checks.kueue.kube.discovery import served_versions
 from datadog_checks.kueue.model.queues import QueueKind
 from datadog_checks.kueue.sources.outage import LEADER_LEASE
 
-from ..agent import eventually
 from ..assets.configurations import default_install, manifests
 from ..builders import cluster_queue, page
 from ..red_hat import OPERATOR, condition, install_crd, kueue, manifest, namespace, planted, queue
+from ..runner import eventually
 from ..scrape.conftest import endpoint, tls_endpoint  # noqa: F401
 from ..scrape.pages import pending
 from ..servers.certificates import write_certificates

@@ -10,7 +10,7 @@ from datadog_checks.kueue.kube.errors import ApiError
 from datadog_checks.kueue.kube.listing import read_list
 from datadog_checks.kueue.kube.poller import Poller
 
-from ..agent import eventually
+from ..runner import eventually
 from .objects import WORKLOADS, client_of, decode
 
 AT_ONCE = {'Retry-After': '0'}

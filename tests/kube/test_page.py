@@ -11,6 +11,10 @@ def item(number, **more):
     return {**OPENING, 'metadata': {'uid': str(number), 'resourceVersion': str(more)}, **more}
 
 
+def decoded(page):
+    return [raw for _, raw in page.items()]
+
+
 def body(items, separators=(',', ':')):
     return json.dumps({'items': items, 'kind': 'List', 'metadata': {'continue': 'c'}}, separators=separators).encode()
 
@@ -20,14 +24,14 @@ def body(items, separators=(',', ':')):
 def test_every_item_in_order(count, separators):
     items = [item(number) for number in range(count)]
     page = ListPage(body(items, separators))
-    assert (list(page), len(page), page.metadata) == (items, count, {'continue': 'c'})
+    assert (decoded(page), len(page), page.metadata) == (items, count, {'continue': 'c'})
 
 
 @pytest.mark.parametrize('position', range(5))
 @pytest.mark.parametrize('inside', [[0, item(9)], [item(8), item(9), item(9)], body([item(8), item(9)]).decode()])
 def test_an_item_that_holds_the_likeness_of_another(position, inside):
     items = [item(number, spec=inside if number == position else 0) for number in range(5)]
-    assert list(ListPage(body(items))) == items
+    assert decoded(ListPage(body(items))) == items
 
 
 def test_only_what_changed_is_decoded_again():
@@ -62,6 +66,13 @@ def test_cutting_a_random_page_gives_what_decoding_it_whole_does(seed):
     for _ in range(100):
         items = [item(n, spec=random_value(rng, rng.randrange(4))) for n in range(rng.randrange(7))]
         text = body(items)
-        assert list(ListPage(text)) == items
+        assert decoded(ListPage(text)) == items
         with pytest.raises(ValueError):  # noqa: PT011
-            list(ListPage(text[: rng.randrange(len(text))]))
+            decoded(ListPage(text[: rng.randrange(len(text))]))
+
+
+@pytest.mark.parametrize('embeds', [False, True])
+def test_built_in_kinds_are_cut_too(embeds):
+    claims = [{'metadata': {'name': 'one'}}, {'metadata': {'name': 'two'}}]
+    items = [{'metadata': {'name': f'p{n}', 'uid': str(n)}, 'spec': claims if embeds else []} for n in range(5)]
+    assert decoded(ListPage(body(items))) == items

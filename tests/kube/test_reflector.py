@@ -4,7 +4,7 @@ from datadog_checks.kueue.kube.probe import VersionProbe
 from datadog_checks.kueue.kube.reflector import Reflector
 from datadog_checks.kueue.kube.updates import Changed, Listed, Mode
 
-from ..agent import START, eventually
+from ..runner import START, eventually
 from .objects import WORKLOADS, client_of, decode, thing
 
 

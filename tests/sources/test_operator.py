@@ -3,9 +3,9 @@
 import pytest
 from datadog_checks.kueue.sources.operator import decode_health
 
-from ..agent import START
 from ..builders import stamp
 from ..red_hat import OPERATOR, condition, kueue
+from ..runner import START
 
 NO_CERT_MANAGER = condition('Available', False, 'MissingDependency', 'cert-manager is required but not installed')
 NO_JOBSET = condition('Degraded', True, 'MissingDependencies', 'Please install the following on your cluster: JobSet')

@@ -1,1 +1,0 @@
-"""Where the pure core meets the feeds on one side and the Agent on the other."""

@@ -1,1 +1,0 @@
-"""What Workloads mean. Pure: no Agent, no HTTP and no clock in here."""
