@@ -21,7 +21,7 @@ _PLACING_STEPS, _NODES_PER_STEP = 4, 8
 _NO_NEWCOMER = inf, 0, (0, 0, False)
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Line:
     """Jobs of which only the first can start: a StrictFIFO queue, or the equal jobs of a BestEffortFIFO one."""
 
@@ -43,6 +43,8 @@ class Play:
         view = members[0].model.view
         self._epoch, self._now = view.now, 0.0
         self._placing_steps = _PLACING_STEPS + len(view.nodes.nodes) // _NODES_PER_STEP if view.nodes else 1
+        strict = [number for number, member in enumerate(members) if member.queue.strict]
+        self._strict_members = strict if len(members) > 1 else []
         self._lines: dict[int | Demand, _Line] = {}
         self._ends: list[tuple[float, int, Grant]] = []  # a heap, which may still have jobs that were preempted
         self._holders: dict[Grant, tuple[int, int, float]] = {}  # the member, index and end of each
@@ -95,21 +97,38 @@ class Play:
         return lines
 
     def _admit(self, lines: list[_Line], most_steps: int) -> None:
+        kept_out: list[_Line] = []
         while self.steps < most_steps:
             if len(lines) > 1:
                 lines = [line for line in lines if line.turns and self.steps < most_steps and self._can_start(line)]
             if not (lines and lines[0].turns):
                 return
             line = self._first(lines) if len(lines) > 1 else lines[0]
-            if self._start(line):
-                continue
-            if victims := self._victims(line):
-                for victim in victims:
-                    self._preempt(victim)
-                if self._start(line, self._stopping_seconds):
-                    lines = list(self._lines.values())  # The victims may have left room for others too.
-                    continue
-            lines.remove(line)
+            if self._strict_members and self._is_kept_out(line):
+                lines.remove(line)
+                kept_out.append(line)
+            elif self._start(line):
+                lines, kept_out = lines + kept_out, []
+            elif self._preempt_for(line):
+                lines, kept_out = list(self._lines.values()), []  # The victims may have left room for others too.
+            else:
+                lines.remove(line)
+
+    def _is_kept_out(self, line: _Line) -> bool:
+        """Tell whether a job that fits loses its room to another queue's StrictFIFO head, for which Kueue saves it."""
+        heads = [head for number in self._strict_members if (head := self._lines.get(number)) and head.turns]
+        heads = [head for head in heads if head is not line and head.demand.flavors & line.demand.flavors]
+        if not (heads and self._state.fits(line.demand)):
+            return False
+        own = self._precedence(line)
+        self.steps += _EVENT_STEPS * len(heads)
+        if not (heads := [head for head in heads if self._precedence(head) < own]):
+            return False
+        state = self._state.copy()
+        for head in sorted(heads, key=self._precedence):
+            self.steps += _VICTIM_SEARCH_STEPS
+            state.reserve_for_blocked_head(head.demand, self._head(head).priority, self._queued_at(head))
+        return not state.fits(line.demand)
 
     def _can_start(self, line: _Line) -> bool:
         self._count_try(line)
@@ -161,13 +180,18 @@ class Play:
         line.seeks_victims = bool(victims)
         return victims
 
-    def _preempt(self, victim: Grant) -> None:
-        """A preempted job keeps its place in line, and runs again from its beginning."""
-        self._state.release(victim)
-        if holder := self._holders.pop(victim, None):
-            number, index, _ = holder
-            priority = self._members[number].queue.jobs.all[index].priority
-            self._enqueue(number, (rank_of(priority, -1), index, False))
+    def _preempt_for(self, line: _Line) -> bool:
+        """Start a job by preemption. A preempted job keeps its place in line, and runs again from its beginning."""
+        victims = self._victims(line)
+        for victim in victims:
+            self._state.release(victim)
+        started = bool(victims) and self._start(line, self._stopping_seconds)
+        for victim in victims:
+            if holder := self._holders.pop(victim, None):
+                number, index, _ = holder
+                priority = self._members[number].queue.jobs.all[index].priority
+                self._enqueue(number, (rank_of(priority, -1), index, False))
+        return started
 
     def _enqueue(self, number: int, turn: Turn) -> _Line | None:
         member = self._members[number]

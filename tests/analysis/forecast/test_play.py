@@ -40,6 +40,12 @@ def test_a_job_that_need_not_borrow_goes_before_an_older_one_that_must():
     assert minutes(line, *cohort(), history=old_runs(), holding=lenders_jobs()) == [30, 15]
 
 
+def test_quota_that_kueue_saves_for_a_strict_head_is_not_lent():
+    queues = queue(0, cohortName='org'), queue(4, 'lender', strict=True, cohortName='org')
+    line = waiting(gpus=4, team='lender', created_at=NOW - 2 * LONG_AGO) + waiting(created_at=NOW - LONG_AGO)
+    assert minutes(line, *queues, history=old_runs(), holding=lenders_jobs()) == [60, 120]
+
+
 def test_the_lenders_expected_submissions_delay_a_borrower():
     history = finished(ago=LONG_AGO) + finished(80, every=450, team='lender')
     assert minutes(waiting(), *cohort(), history=history, holding=four_running(team='lender'))[0] > 60
