@@ -180,9 +180,8 @@ class Applier:
             found = await_replacement(self._client, pod, known, deadline)
             mishap: str | None = None
             if found.node:
-                found = found._replace(
-                    on_hot_node=self._policy.is_hot(loads[found.node]) if found.node in loads else None
-                )
+                load = loads.get(found.node)
+                found = found._replace(on_hot_node=self._policy.is_hot(load) if load else None)
                 mishap = f'landed on the hot node {found.node}' if found.on_hot_node else None
             elif was_awaited and found.state is ReplacementState.PENDING:
                 mishap = 'has no node yet'
@@ -193,7 +192,7 @@ class Applier:
                 self._outcome.warn(f'The replacement of {pod.namespace}/{pod.name} {mishap}.')
                 if self._policy.predict:
                     progress.stop_reason = f'the run stopped, because an earlier replacement {mishap}'
-            if found.node in self._snapshot.nodes and found.node != eviction.destination:
+            if found.node and found.node in self._snapshot.nodes and found.node != eviction.destination:
                 progress.landed_on[pod.uid] = found.node
                 self._remember()
 

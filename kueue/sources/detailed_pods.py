@@ -37,6 +37,9 @@ _KEPT_ANNOTATIONS = (
     'karpenter.sh/',
 )
 
+# Replicas share one record, which saves both memory and the garbage collector's time.
+_shared_controller = lru_cache(maxsize=1 << 15)(Controller)
+
 
 def decode_controller(metadata: Json) -> Controller | None:
     """Finds the managing owner. Other owners only tie the object's lifetime to theirs, unless their kind says more."""
@@ -44,9 +47,9 @@ def decode_controller(metadata: Json) -> Controller | None:
     for reference in metadata.get('ownerReferences') or ():
         kind = reference['kind']
         if kind in ('DaemonSet', 'Node'):
-            return Controller(kind, reference['name'], reference['uid'])
+            return _shared_controller(kind, reference['name'], reference['uid'])
         if reference.get('controller') or (not found and kind in REPLACING_KINDS):
-            found = Controller(kind, reference['name'], reference['uid'])
+            found = _shared_controller(kind, reference['name'], reference['uid'])
     return found
 
 
@@ -66,13 +69,13 @@ def decode_detailed_pod(raw: Json) -> DetailedPod:
 
     images, host_ports = [], []
     cpu, memory = pod.requests.get('cpu', 0), pod.requests.get('memory', 0)
-    init_containers = spec.get('initContainers') or ()
-    for position, container in enumerate((*init_containers, *spec['containers'])):
+    containers, init_containers = spec['containers'], spec.get('initContainers')
+    for container in init_containers + containers if init_containers else containers:
         images.append(intern(container.get('image') or ''))
         for port in container.get('ports') or ():
             if port.get('hostPort'):
                 host_ports.append((port.get('protocol', 'TCP'), port['hostPort']))
-        if position >= len(init_containers) or container.get('restartPolicy') == 'Always':
+        if not init_containers or container in containers or container.get('restartPolicy') == 'Always':
             requested = (container.get('resources') or {}).get('requests') or ()
             cpu += 0 if 'cpu' in requested else _SCORED_CPU
             memory += 0 if 'memory' in requested else _SCORED_MEMORY

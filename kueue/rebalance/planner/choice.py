@@ -68,41 +68,57 @@ def reached(excess: Load) -> bool:
 
 def share(candidate: Candidate, excess: Load) -> float:
     """How much of the excess the pod accounts for."""
-    return sum(relief / needed for relief, needed in zip(candidate.relief, excess, strict=True) if needed > _ROUNDING)
+    cpu, memory = excess
+    relief = candidate.relief
+    return (relief.cpu / cpu if cpu > _ROUNDING else 0) + (relief.memory / memory if memory > _ROUNDING else 0)
 
 
-def choose(
+def choose_enough(
+    candidates: Sequence[Candidate], excess: Load, urgent: Load, limit: int, bookings: Bookings
+) -> list[Candidate] | None:
+    """Returns the cheapest victims that remove the excess, cut to `limit`, or None if no set of them does.
+
+    `excess` is the load above the target, and `urgent` is the part of it that keeps the node hot. The victims can be
+    booked in the order given, and nothing is left booked.
+    """
+    if not reached(remaining(excess, candidates)):
+        return None
+    pool, cost = _largest_first(candidates, excess), _costs(candidates)
+    victims = _cheapest(pool, cost, excess, limit, bookings) or _in_order(pool, excess, bookings)
+    if not reached(remaining(excess, victims)):
+        return None
+    # If only the limit is in the way, a later run can go on. That is no reason to touch a higher rank.
+    return _within_limit(_trimmed(victims, pool, cost, excess, bookings), cost, urgent, limit, bookings)
+
+
+def choose_helpful(
     candidates: Sequence[Candidate], excess: Load, urgent: Load, limit: int, bookings: Bookings
 ) -> list[Candidate]:
-    """Returns at most `limit` victims, which can be booked in that order. It leaves nothing booked.
+    """Where no set removes the excess, returns those that help enough for what they cost, the lowest rank first."""
+    helpful = [c for c in _largest_first(candidates, excess) if share(c, excess) >= NEGLIGIBLE_SHARE * c.cost]
+    victims, cost = _in_order(sorted(helpful, key=lambda c: c.rank), excess, bookings), _costs(helpful)
+    return _within_limit(_trimmed(victims, [], cost, excess, bookings), cost, urgent, limit, bookings)
 
-    `excess` is the load above the target, and `urgent` the part of it that keeps the node hot.
-    """
-    if reached(excess):
-        return []
-    useful = sorted((c for c in candidates if share(c, excess) > 0), key=lambda c: -share(c, excess))
-    ranks = sorted({c.rank for c in useful})
-    cost = {c: round(_SECONDS_PER_HOUR * c.cost) << (_RANK_BITS * ranks.index(c.rank)) for c in useful}
 
-    def within_limit(victims: list[Candidate]) -> list[Candidate]:
-        """Where the limit cuts a plan short, those go that bring the node under its threshold."""
-        if len(victims) > limit and not reached(remaining(urgent, victims[:limit])):
-            cooling = _cheapest(sorted(victims, key=lambda c: -share(c, urgent)), cost, urgent, limit, bookings)
-            victims = cooling + [victim for victim in victims if victim not in cooling]
-        return victims[:limit]
+def _largest_first(candidates: Sequence[Candidate], excess: Load) -> list[Candidate]:
+    """The candidates that account for any of the excess."""
+    shares = {candidate: share(candidate, excess) for candidate in candidates}
+    return sorted((c for c in candidates if shares[c] > 0), key=shares.__getitem__, reverse=True)
 
-    for ceiling in ranks:
-        pool = [c for c in useful if c.rank <= ceiling]
-        if not reached(remaining(excess, pool)):
-            continue
-        victims = _cheapest(pool, cost, excess, limit, bookings) or _in_order(pool, excess, bookings)
-        if reached(remaining(excess, victims)):
-            # If only the limit is in the way, a later run can go on: that is no reason to touch a higher rank.
-            return within_limit(_trimmed(victims, pool, cost, excess, bookings))
-    # No set reaches the target, so those pods go that help enough for what they cost.
-    helpful = sorted((c for c in useful if share(c, excess) >= NEGLIGIBLE_SHARE * c.cost), key=lambda c: c.rank)
-    victims = _in_order(helpful, excess, bookings)
-    return within_limit(_trimmed(victims, [], cost, excess, bookings))
+
+def _costs(candidates: Sequence[Candidate]) -> dict[Candidate, int]:
+    ranks = sorted({candidate.rank for candidate in candidates})
+    return {c: round(_SECONDS_PER_HOUR * c.cost) << (_RANK_BITS * ranks.index(c.rank)) for c in candidates}
+
+
+def _within_limit(
+    victims: list[Candidate], cost: dict[Candidate, int], urgent: Load, limit: int, bookings: Bookings
+) -> list[Candidate]:
+    """Where the limit cuts a plan short, those go that bring the node under its threshold."""
+    if len(victims) > limit and not reached(remaining(urgent, victims[:limit])):
+        cooling = _cheapest(sorted(victims, key=lambda c: -share(c, urgent)), cost, urgent, limit, bookings)
+        victims = cooling + [victim for victim in victims if victim not in cooling]
+    return victims[:limit]
 
 
 def _in_order(pool: Sequence[Candidate], excess: Load, bookings: Bookings) -> list[Candidate]:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from ...model.detailed_pods import DetailedPod, PodTerm
 from ...model.nodes import Node
-from ...model.selectors import matches
+from ...model.selectors import NodeRules, matches
 from .selector_index import SelectorIndex
 
 # A number for each value of a topology label, such as the matching pods in each zone.
@@ -23,15 +23,20 @@ class _TermCounts:
     def __init__(self) -> None:
         self.by_term: dict[PodTerm, DomainCounts] = {}
         self._index: SelectorIndex[PodTerm] = SelectorIndex()
+        self._selecting: dict[str, list[PodTerm]] = {}  # The search asks about the same pods again and again.
 
     def counts(self, term: PodTerm) -> DomainCounts:
         if (counts := self.by_term.get(term)) is None:
             counts = self.by_term[term] = Counter()
             self._index.add(term.selector, term)
+            self._selecting.clear()
         return counts
 
     def selecting(self, pod: DetailedPod) -> list[PodTerm]:
-        return [term for term in self._index.selecting(pod.labels) if _covers_namespace(term, pod)]
+        if (terms := self._selecting.get(pod.uid)) is None:
+            terms = [term for term in self._index.selecting(pod.labels) if _covers_namespace(term, pod)]
+            self._selecting[pod.uid] = terms
+        return terms
 
 
 class Neighbours:
@@ -44,22 +49,22 @@ class Neighbours:
     def __init__(self, nodes: Mapping[str, Node], pods: Sequence[DetailedPod]) -> None:
         self._nodes, self._pods = nodes, pods
         self._moved_to: dict[str, str] = {}
-        self._domains: dict[PodTerm, dict[str, str]] = {}
+        self._domains: dict[tuple[str, NodeRules | None], dict[str, str]] = {}
+        self._domain_sets: dict[tuple[str, NodeRules | None], set[str]] = {}
         self._label_indexes: dict[str, defaultdict[str, list[DetailedPod]]] = {}
         self._selected = _TermCounts()  # The pods that a term selects, counted when it is first asked about.
         self._repelling = _TermCounts()  # The pods that have the term as a required anti-affinity.
         self._preferring = _TermCounts()  # The sum of the weights with which pods prefer or avoid what it selects.
-        for pod in pods:
-            rules = pod.rules
-            if rules.anti_affinity or rules.affinity or rules.preferred_pods:
-                self._count_own_terms(pod, pod.node, 1)
+        for pod in filter(_has_terms, pods):
+            self._count_own_terms(pod, pod.node, 1)
 
     def move(self, pod: DetailedPod, node: str) -> None:
         selecting = self._selected.selecting(pod)
-        for where, change in ((self._node_of(pod), -1), (node, 1)):
-            self._count_own_terms(pod, where, change)
-            for term in selecting:
-                self._count(self._selected, term, where, change)
+        if selecting or _has_terms(pod):
+            for where, change in ((self._node_of(pod), -1), (node, 1)):
+                self._count_own_terms(pod, where, change)
+                for term in selecting:
+                    self._count(self._selected, term, where, change)
         self._moved_to[pod.uid] = node
 
     def node_tests(self, pod: DetailedPod) -> list[NodeTest]:
@@ -75,7 +80,7 @@ class Neighbours:
             tests.append(self._test(term, others, 0 if is_first_of_its_kind else 1, len(self._pods)))
         for constraint in rules.spread:
             term = constraint.term_for(pod.labels)
-            others, domains = self.others(term, pod), set(self.domains(term).values())
+            others, domains = self.others(term, pod), self._distinct_domains(term)
             fewest = min(others[domain] for domain in domains) if len(domains) >= constraint.min_domains else 0
             tests.append(self._test(term, others, 0, fewest + constraint.max_skew - _selects(term, pod)))
         return tests
@@ -106,15 +111,20 @@ class Neighbours:
 
     def domains(self, term: PodTerm) -> Mapping[str, str]:
         """The domain of each node that counts for the term, by the node's name."""
-        label, rules = term.topology_key, term.counted_nodes
-        key = PodTerm((), None, label, rules)
-        if key not in self._domains:
-            self._domains[key] = {
+        label, rules = key = term.topology_key, term.counted_nodes
+        if (domains := self._domains.get(key)) is None:
+            domains = self._domains[key] = {
                 name: node.labels[label]
                 for name, node in self._nodes.items()
                 if label in node.labels and (rules is None or rules.allow(node.labels, node.taints))
             }
-        return self._domains[key]
+        return domains
+
+    def _distinct_domains(self, term: PodTerm) -> set[str]:
+        key = term.topology_key, term.counted_nodes
+        if key not in self._domain_sets:
+            self._domain_sets[key] = set(self.domains(term).values())
+        return self._domain_sets[key]
 
     def _node_of(self, pod: DetailedPod) -> str:
         return self._moved_to.get(pod.uid, pod.node)
@@ -163,6 +173,11 @@ class Neighbours:
             if pod.controller:
                 found[pod.controller.uid].append(pod)
         return found
+
+
+def _has_terms(pod: DetailedPod) -> bool:
+    rules = pod.rules
+    return bool(rules.anti_affinity or rules.affinity or rules.preferred_pods)
 
 
 def _weighted_terms(pod: DetailedPod) -> Sequence[tuple[int, PodTerm]]:

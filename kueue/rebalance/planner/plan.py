@@ -1,14 +1,15 @@
 """Plans the evictions from each hot node in turn."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import groupby
+from operator import attrgetter
 
 from ...model.detailed_pods import DetailedPod
 from ...model.load import RESOURCE_LABELS, Load, Reading, capacity_of
 from ...model.nodes import Node
 from ...text import duration
 from .allowances import Allowance, Allowances
-from .choice import NEGLIGIBLE_SHARE, Candidate, Rank, choose, reached, remaining, share
+from .choice import NEGLIGIBLE_SHARE, Candidate, Rank, choose_enough, choose_helpful, reached, remaining, share
 from .impact import EvictionImpact, ImpactAssessor
 from .node_state import NodeState
 from .placement import Placement
@@ -22,6 +23,7 @@ from .snapshot import Snapshot
 _JUST_UNDER_PERCENT = 1e-3  # A node at its threshold is still hot.
 _STARTING_SECONDS = 300  # A younger pod's load is that of its start, and may well pass.
 _SEARCHES_PER_NODE = 4  # Each further search leaves out the victims that the scheduler would have misplaced.
+_RANK = attrgetter('rank')
 _NO_ROOM_LEFT = 'no other node has room left after the earlier evictions'
 
 
@@ -29,13 +31,6 @@ def plan(snapshot: Snapshot, policy: Policy, progress: Progress | None = None) -
     """Returns the plan for each hot node, the hottest first. Evictions that `progress` has made are part of it."""
     planner = _Planner(snapshot, policy, progress or Progress())
     return [planner.relieve(snapshot.nodes[name]) for name in snapshot.hot_nodes(policy)]
-
-
-class _Needs(NamedTuple):
-    """What a candidate's eviction draws on: all of the allowances, and room on one of the nodes."""
-
-    allowances: list[Allowance]
-    options: list[NodeState]
 
 
 class _Planner:
@@ -48,7 +43,9 @@ class _Planner:
         self._assessor = ImpactAssessor(snapshot)
         self._allowances = Allowances(snapshot, policy)
         self._requeue_check = snapshot.kueue and RequeueCheck(snapshot.kueue)
-        self._needs: dict[Candidate, _Needs] = {}
+        self._drawn_on: dict[Candidate, list[Allowance]] = {}
+        self._options: dict[Candidate, list[NodeState]] = {}
+        self._expects_misplacement = False  # This is set when predictions failed for the node before.
         self._booked: dict[Candidate, NodeState] = {}
         self._left_in_run = policy.max_per_run - len(progress.counted)
         for eviction in progress.counted:
@@ -86,7 +83,7 @@ class _Planner:
         halt = self._halt_reason(node, excess, limit)
         verdicts = [(pod, self._judge(pod, capacity, halt)) for pod in pods]
         candidates = [verdict for _, verdict in verdicts if isinstance(verdict, Candidate)]
-        victims, misplaced = self._choose_victims(candidates, excess, urgent, limit)
+        victims, dropped = self._choose_victims(candidates, excess, urgent, limit)
 
         self._left_in_run -= len(victims)
         reason = _describe_overload(before, policy)
@@ -100,13 +97,13 @@ class _Planner:
         def why_it_stays(verdict: Candidate | str) -> str:
             if isinstance(verdict, str):
                 return verdict
-            return misplaced.get(verdict) or halt or self._why_passed_over(verdict, excess, left)
+            return dropped.get(verdict) or halt or self._why_passed_over(verdict, excess, left)
 
         skipped = [SkippedPod(pod, why_it_stays(verdict)) for pod, verdict in verdicts if verdict not in victims]
         return NodePlan(node.name, before, load_left(), reached(left), evictions, skipped)
 
     def book(self, candidate: Candidate) -> bool:
-        allowances, options = self._needs[candidate]
+        allowances, options = self._drawn_on[candidate], self._options[candidate]
         if self._allowances.exhausted(allowances):
             return False
         if not (destination := self._placement.first_fit(candidate.pod, candidate.usage, options)):
@@ -118,22 +115,22 @@ class _Planner:
 
     def cancel(self, candidate: Candidate) -> None:
         self._placement.book(candidate.pod, candidate.usage, self._booked.pop(candidate), -1)
-        self._allowances.spend(self._needs[candidate].allowances, -1)
+        self._allowances.spend(self._drawn_on[candidate], -1)
 
     def _choose_victims(
         self, candidates: Sequence[Candidate], excess: Load, urgent: Load, limit: int
     ) -> tuple[dict[Candidate, Prediction], dict[Candidate, str]]:
-        """Returns the victims, now moved, and why others were dropped for where their replacements would go.
+        """Returns the victims, now moved, and why other candidates were dropped for where they would go.
 
         A prediction costs far more than the search's test for room, so only the search's result is put to it.
         """
-        misplaced: dict[Candidate, str] = {}
+        dropped: dict[Candidate, str] = {}
         for search in range(1, _SEARCHES_PER_NODE + 1):
-            chosen = choose([c for c in candidates if c not in misplaced], excess, urgent, limit, self)
+            chosen = self._search(candidates, dropped, excess, urgent, limit)
             victims: dict[Candidate, Prediction] = {}
             for candidate in chosen:
                 if isinstance(prediction := self._predict(candidate), str):
-                    misplaced[candidate] = prediction
+                    dropped[candidate] = prediction
                 else:
                     victims[candidate] = prediction
                     self._move(candidate, prediction, 1)
@@ -142,20 +139,42 @@ class _Planner:
             for candidate, prediction in victims.items():
                 self._move(candidate, prediction, -1)
             if search == 1:  # Where one pod would be misplaced most are, so all are tried before the next search.
-                untried = (c for c in candidates if c not in chosen)
-                misplaced |= {c: outcome for c in untried if isinstance(outcome := self._predict(c), str)}
-        return victims, misplaced
+                self._expects_misplacement = self._policy.predict
+                for candidate in (c for c in candidates if c not in chosen and c not in dropped):
+                    if isinstance(outcome := self._find_room(candidate) or self._predict(candidate), str):
+                        dropped[candidate] = outcome
+        if not dropped and victims:
+            self._expects_misplacement = False
+        return victims, dropped
+
+    def _search(
+        self, candidates: Sequence[Candidate], dropped: dict[Candidate, str], excess: Load, urgent: Load, limit: int
+    ) -> list[Candidate]:
+        """Chooses among the candidates that have room, and adds the others to `dropped`.
+
+        Room is sought one rank at a time, because the higher ranks are usually not needed.
+        """
+        pool: list[Candidate] = []
+        for _, same_rank in groupby(sorted(candidates, key=_RANK), key=_RANK):
+            for candidate in same_rank:
+                if candidate not in dropped and candidate not in self._options and (why := self._find_room(candidate)):
+                    dropped[candidate] = why
+                if candidate not in dropped:
+                    pool.append(candidate)
+            if (victims := choose_enough(pool, excess, urgent, limit, self)) is not None:
+                return victims
+        return choose_helpful(pool, excess, urgent, limit, self)
 
     def _predict(self, candidate: Candidate) -> Prediction | str:
         pod, usage = candidate.pod, candidate.usage
         if self._policy.predict:
             return self._predictor.predict(pod, usage, candidate.impact.replacement_seconds)
-        destination = self._placement.first_fit(pod, usage, self._needs[candidate].options)
+        destination = self._placement.first_fit(pod, usage, self._options[candidate])
         return Prediction(destination, frozenset()) if destination else _NO_ROOM_LEFT
 
     def _move(self, candidate: Candidate, prediction: Prediction, count: int) -> None:
         self._predictor.move(candidate.pod, candidate.usage, prediction.destination, count)
-        self._allowances.spend(self._needs[candidate].allowances, count)
+        self._allowances.spend(self._drawn_on[candidate], count)
 
     def _halt_reason(self, node: Node, excess: Load, limit: int) -> str | None:
         """Why no further pod leaves the node."""
@@ -190,8 +209,6 @@ class _Planner:
             return halt
         if impact.requeues and not policy.evict_requeued_pods and (reason := self._requeue_obstacle(impact)):
             return reason
-        if isinstance(options := self._placement.options(pod, usage), str):
-            return options
         workload_priority = impact.workload.priority if impact.workload else None
         rank = Rank(
             pod_priority=pod.priority,
@@ -201,8 +218,18 @@ class _Planner:
             is_sole_replica=impact.is_replica and not self._allowances.other_replicas(pod),
         )
         candidate = Candidate(pod, usage, usage.percent_of(capacity), rank, impact)
-        self._needs[candidate] = _Needs(allowances, options)
+        self._drawn_on[candidate] = allowances
         return candidate
+
+    def _find_room(self, candidate: Candidate) -> str | None:
+        """Finds the nodes that have room for the candidate, or says why there are none. Nothing may be booked."""
+        pod, usage, seconds = candidate.pod, candidate.usage, candidate.impact.replacement_seconds
+        if self._expects_misplacement and (reason := self._predictor.rule_out(pod, usage, seconds)):
+            return reason
+        if isinstance(options := self._placement.options(pod, usage), str):
+            return options
+        self._options[candidate] = options
+        return None
 
     def _requeue_obstacle(self, impact: EvictionImpact) -> str | None:
         if self._requeue_check and impact.workload:
@@ -215,7 +242,7 @@ class _Planner:
             return 'uses too little to help'
         if share(candidate, excess) < NEGLIGIBLE_SHARE * candidate.cost:
             return 'uses too little to be worth the GPU time that it would lose'
-        return self._allowances.exhausted(self._needs[candidate].allowances) or _NO_ROOM_LEFT
+        return self._allowances.exhausted(self._drawn_on[candidate]) or _NO_ROOM_LEFT
 
     def _usage(self, pod: DetailedPod) -> Reading:
         return self._snapshot.pod_loads.get(pod.key, 'its load is missing')

@@ -8,7 +8,7 @@ node that stays under the thresholds.
 from bisect import bisect_left, insort
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress, islice
+from itertools import accumulate, compress, islice
 from operator import add, not_
 from typing import NamedTuple
 
@@ -24,6 +24,11 @@ from .snapshot import STEERING_TAINT, Snapshot
 _ACCEPTED_RISK = 0.05  # The chance of a bad node, through a tie or the scheduler's sampling, that is put up with.
 # The scheduler scores every feasible node up to this number. In a larger cluster it scores a sample.
 _SMALLEST_SAMPLE = 100
+# The quick test knows nothing of a pod's preferences, so it rules a pod out only at a much higher risk.
+_HOPELESS_RISK = 3 * _ACCEPTED_RISK
+# With the hot nodes tainted, so many good nodes in a row make it pointless to look further in a large cluster.
+_CONVINCING_RUN = 32
+_TOO_FEW_GOOD_NODES = 'too few of the nodes that the scheduler favours have room for its load'
 
 
 class Prediction(NamedTuple):
@@ -64,6 +69,7 @@ class Predictor:
         self._hot = frozenset(name for name in snapshot.hot_nodes(policy) if name in nodes)
         self._rankings: dict[bool, _Ranking] = {}
         self._allowed: dict[NodeRules, dict[NodeState, bool]] = {}
+        self._favourites: dict[tuple[NodeRules, bool, bool], list[NodeState]] = {}
         # This is the default of the scheduler's percentageOfNodesToScore.
         sample = max(len(snapshot.nodes) * max(50 - len(snapshot.nodes) // 125, 5) // 100, _SMALLEST_SAMPLE)
         self._sampled_share = min(sample / max(len(nodes), 1), 1)
@@ -74,9 +80,34 @@ class Predictor:
         source = self._placement.nodes.get(pod.node)
         if source:
             source.add_requests((pod,), -count)
+        self._favourites.clear()
         for ranking in self._rankings.values():
             for state in filter(None, (source, destination)):
                 ranking.update(state)
+
+    def rule_out(self, pod: DetailedPod, usage: Load, replacement_seconds: float) -> str | None:
+        """Why the pod is not worth a prediction, if a glance at the least requested nodes of a large cluster shows it.
+
+        Where no pod can be placed well, every pod of every hot node is tried, and this keeps that case quick.
+        """
+        obstacle = self._obstacle_to_steering(pod, replacement_seconds)
+        key = self._placement.node_rules(pod), _has_requests(pod), obstacle is None
+        if (favourites := self._favourites.get(key)) is None:
+            ranked = (s for s in self._ranked(pod) if obstacle or s.name not in self._hot)
+            favourites = self._favourites[key] = list(islice(self._allowed_nodes(pod, ranked), _SMALLEST_SAMPLE + 1))
+        if len(favourites) <= _SMALLEST_SAMPLE:
+            return None
+        cpu, memory = usage
+        full = [place for place, s in enumerate(favourites) if cpu >= s.spare_cpu or memory >= s.spare_memory]
+        bad_places = (place for place in full if favourites[place].fits_requests(pod))
+        share = self._sampled_share
+        if obstacle:
+            risks = accumulate(share * (1 - share) ** place for place in bad_places)
+            is_hopeless = any(risk > _HOPELESS_RISK for risk in risks)
+            return f'{_TOO_FEW_GOOD_NODES}, and {obstacle}' if is_hopeless else None
+        # The bad nodes can be tainted, but the sample must then hold one of the good ones.
+        good = len(favourites) - sum(1 for _ in bad_places)
+        return _TOO_FEW_GOOD_NODES if (1 - share) ** good > _ACCEPTED_RISK else None
 
     def predict(self, pod: DetailedPod, usage: Load, replacement_seconds: float) -> Prediction | str:
         """Where the replacement will go, or why that is not good enough."""
@@ -84,6 +115,7 @@ class Predictor:
         hint = f', and {obstacle}' if obstacle else ''
         if obstacle and pod.rules.scheduler != DEFAULT_SCHEDULER:
             return f'the choice of scheduler {pod.rules.scheduler} cannot be predicted{hint}'
+        self._ranked(pod)  # If the ranking is new, it must be made before the node below is changed for a moment.
         # The pod may be gone before its replacement is placed, which makes its own node as attractive as can be.
         source = self._placement.nodes.get(pod.node)
         if source:
@@ -105,8 +137,7 @@ class Predictor:
         return None
 
     def _predict(self, pod: DetailedPod, usage: Load, source: NodeState | None, steered: bool) -> Prediction | str:
-        has_requests = bool(pod.requests.get('cpu') or pod.requests.get('memory'))
-        nodes, is_complete = self._contenders(pod, source, has_requests, self._hot if steered else frozenset())
+        nodes, is_complete = self._contenders(pod, usage, source, steered)
         cpu, memory = usage
         is_good = [cpu < state.spare_cpu and memory < state.spare_memory for state in nodes]
         share = 1 if is_complete else self._sampled_share
@@ -118,30 +149,32 @@ class Predictor:
                 kept = [state.name not in bad for state in nodes]
                 nodes, is_good = list(compress(nodes, kept)), list(compress(is_good, kept))
         if (1 - share) ** sum(is_good) > _ACCEPTED_RISK:
-            return 'too few of the nodes that the scheduler favours have room for its load'
+            return _TOO_FEW_GOOD_NODES
 
         preferences = self._scorer.scores(pod, nodes, to_taint)
         without_balance = list(map(add, preferences, least_allocated_scores(pod, nodes)))
         with_balance = list(map(add, without_balance, balance_scores(pod, nodes)))
         # Kubernetes releases differ in how and for which pods they score the balance, so both rankings must be safe.
-        rankings = (with_balance, without_balance) if has_requests else (without_balance, with_balance)
+        rankings = (with_balance, without_balance) if _has_requests(pod) else (without_balance, with_balance)
         for scores in rankings:
             if _risk(scores, is_good, share) > _ACCEPTED_RISK:
                 return self._explain(pod, _best(nodes, scores, map(not_, is_good)))
         return Prediction(_best(nodes, rankings[0], is_good), to_taint)
 
     def _contenders(
-        self, pod: DetailedPod, source: NodeState | None, has_requests: bool, tainted: frozenset[str]
+        self, pod: DetailedPod, usage: Load, source: NodeState | None, steered: bool
     ) -> tuple[list[NodeState], bool]:
         """The feasible nodes that have a chance to win, and whether they are all the feasible nodes."""
-        if has_requests not in self._rankings:
-            self._rankings[has_requests] = _Ranking(self._placement.nodes.values(), with_balance=has_requests)
-        ranked = self._rankings[has_requests].nodes
-        untainted = (state for state in ranked if state.name not in tainted)
-        found = list(islice(self._feasible(pod, untainted), _SMALLEST_SAMPLE + 1))
-        if len(found) <= _SMALLEST_SAMPLE:
-            found += self._feasible(pod, (self._placement.nodes[name] for name in sorted(tainted)))
-            return found, True
+        tainted = self._hot if steered else frozenset()
+        untainted = (state for state in self._ranked(pod) if state.name not in tainted)
+        feasible = self._feasible(pod, untainted)
+        found = list(islice(feasible, _CONVINCING_RUN))
+        good = sum(state.fits_load(usage) for state in found) if steered and self._sampled_share < 1 else 0
+        if good < _CONVINCING_RUN or (1 - self._sampled_share) ** good > _ACCEPTED_RISK:
+            found += islice(feasible, _SMALLEST_SAMPLE + 1 - len(found))
+            if len(found) <= _SMALLEST_SAMPLE:
+                found += self._feasible(pod, (self._placement.nodes[name] for name in sorted(tainted)))
+                return found, True
         if attracting := self._scorer.attracting_nodes(pod):
             found += islice(self._feasible(pod, (s for s in untainted if s.name in attracting)), _SMALLEST_SAMPLE)
         if source and source.name not in tainted and source not in found:
@@ -150,13 +183,25 @@ class Predictor:
 
     def _feasible(self, pod: DetailedPod, nodes: Iterable[NodeState]) -> Iterator[NodeState]:
         """Yields the nodes that pass the scheduler's filters, whatever their real load."""
-        rules, tests = self._placement.node_rules(pod), self._placement.neighbours.node_tests(pod)
+        found = (state for state in self._allowed_nodes(pod, nodes) if state.fits_requests(pod))
+        tests = self._placement.neighbours.node_tests(pod)
+        return (state for state in found if all(test(state.name) for test in tests)) if tests else found
+
+    def _allowed_nodes(self, pod: DetailedPod, nodes: Iterable[NodeState]) -> Iterator[NodeState]:
+        """Yields the nodes that suit the pod's selector, node affinity, volumes and tolerations."""
+        rules = self._placement.node_rules(pod)
         allowed = self._allowed.setdefault(rules, {})
         for state in nodes:
             if (is_allowed := allowed.get(state)) is None:
                 is_allowed = allowed[state] = rules.allow(state.node.labels, state.node.taints)
-            if is_allowed and state.fits_requests(pod) and (not tests or all(test(state.name) for test in tests)):
+            if is_allowed:
                 yield state
+
+    def _ranked(self, pod: DetailedPod) -> list[NodeState]:
+        with_balance = _has_requests(pod)
+        if with_balance not in self._rankings:
+            self._rankings[with_balance] = _Ranking(self._placement.nodes.values(), with_balance)
+        return self._rankings[with_balance].nodes
 
     @staticmethod
     def _explain(pod: DetailedPod, rival: NodeState) -> str:
@@ -164,6 +209,10 @@ class Predictor:
             return 'the scheduler may put it back on this node'
         fault = 'which its load would take to the threshold' if rival.is_cool else 'which is hot or has no known load'
         return f'the scheduler may put it on {rival.name}, {fault}'
+
+
+def _has_requests(pod: DetailedPod) -> bool:
+    return bool(pod.requests.get('cpu') or pod.requests.get('memory'))
 
 
 def _best(nodes: Sequence[NodeState], scores: Scores, wanted: Iterable[bool]) -> NodeState:
