@@ -1,5 +1,6 @@
 """The rebalancer on simulated clusters: its CPU time, and its evictions against lowest-priority-first."""
 
+import gc
 import random
 import time
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from datadog_checks.kueue.rebalance.planner.plan import plan
 from datadog_checks.kueue.rebalance.planner.policy import Policy
 from datadog_checks.kueue.rebalance.planner.protection import protection
 from datadog_checks.kueue.rebalance.planner.snapshot import Snapshot
+from datadog_checks.kueue.rebalance.read import garbage_collection_paused
 from datadog_checks.kueue.sources.detailed_pods import decode_detailed_pod
 from datadog_checks.kueue.sources.disruption import decode_budget
 from datadog_checks.kueue.sources.nodes import decode_node
@@ -121,7 +123,12 @@ def simulate(seed: int, shape: Shape) -> tuple[Snapshot, float]:
         for app in range(0, len(templates), 5)
     )
     nodes = {node.name: node for node in records(decode_node, map(_raw_node, range(shape.nodes)))}
-    pods, budgets = records(decode_detailed_pod, raw_pods()), records(decode_budget, raw_budgets)
+    with garbage_collection_paused():
+        pods = records(decode_detailed_pod, raw_pods())
+    budgets = records(decode_budget, raw_budgets)
+    start = time.process_time()
+    gc.collect()  # The collection that the pause put off belongs to the time for the records.
+    seconds += time.process_time() - start
     return Snapshot(1.8e9, nodes, node_loads, pods, pod_loads, budgets, may_taint=True), seconds
 
 

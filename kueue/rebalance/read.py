@@ -1,6 +1,8 @@
 """Takes the snapshot of the cluster that the planner works on."""
 
-from collections.abc import Collection, Mapping, Sequence
+import contextlib
+import gc
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from http import HTTPStatus
 from typing import Protocol, TypeVar
@@ -71,7 +73,8 @@ class SnapshotReader:
 
     def add_pods(self, snapshot: Snapshot) -> Snapshot:
         """Adds the pods and all that protects them. Pods come first, so that the Job and Workload of each is listed."""
-        pods = self._list('v1', 'pods', decode_detailed_pod, RUNNING_PODS)
+        with garbage_collection_paused():
+            pods = self._list('v1', 'pods', decode_detailed_pod, RUNNING_PODS)
         hot = set(snapshot.hot_nodes(self._policy))
         on_hot_nodes = [pod for pod in pods if pod.node in hot]
         return replace(
@@ -116,6 +119,18 @@ class SnapshotReader:
                 f'These {plural} could not be decoded and were left out: {some(listing.malformed.values())}.'
             )
         return listing.items
+
+
+@contextlib.contextmanager
+def garbage_collection_paused() -> Iterator[None]:
+    """Records hold no cycles, and looking for some again and again takes a third of the time to read 150,000 pods."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _decode_node_and_images(raw: Json) -> tuple[Node, dict[str, int]]:

@@ -150,6 +150,9 @@ class Predictor:
                 nodes, is_good = list(compress(nodes, kept)), list(compress(is_good, kept))
         if (1 - share) ** sum(is_good) > _ACCEPTED_RISK:
             return _TOO_FEW_GOOD_NODES
+        if not is_complete and len(nodes) == _CONVINCING_RUN and all(is_good):
+            # Nothing draws the pod elsewhere, and chance decides which of these nodes the scheduler looks at.
+            return Prediction(nodes[0], to_taint)
 
         preferences = self._scorer.scores(pod, nodes, to_taint)
         without_balance = list(map(add, preferences, least_allocated_scores(pod, nodes)))
