@@ -37,6 +37,8 @@ def watch(reader: ClusterReader, draw: Callable[[Terminal], None]) -> int:
             page.line(f'Not up to date, and trying again. {problem}', style='red')
         else:
             page.line(f'Live at {time.strftime("%H:%M:%S")}. Press Ctrl-C to stop.', style='dim')
+        if reader.outage:  # The answer ends with this note too, but its end may be off the screen.
+            page.line(reader.outage, style='red')
         page.line()
         draw(page)
 

@@ -68,14 +68,18 @@ class Terminal:
     def columns(self, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         """Print a table. A header that starts with `>` marks a column that is aligned to the right.
 
-        A last cell that does not fit is wrapped in its column, or goes on the next line if that is too narrow.
+        Text in the last column is wrapped there, or goes on the next line if that is too narrow. A figure stays put.
         """
         cells = [[header.lstrip('>') for header in headers], *([printable(cell) for cell in row] for row in rows)]
         widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
         pads = [str.rjust if header.startswith('>') else str.ljust for header in headers]
         for row in cells:
             *first, last = (pad(cell, width) for pad, cell, width in zip(pads, row, widths, strict=True))
-            self._row('  '.join(['', *first, '']), last.rstrip())
+            start = '  '.join(['', *first, ''])
+            if pads[-1] is str.rjust:
+                self._print(start + last)
+            else:
+                self._row(start, last.rstrip())
 
     def _row(self, start: str, last: str) -> None:
         if self._width and last:
