@@ -79,7 +79,8 @@ def test_history_is_not_announced(api, agents):
         ('Succeeded', 'Pods succeeded: 0/3.', 'failed', 'error'),
         ('Failed', '', 'failed', 'error'),
         ('FailedToStart', '', 'failed', 'error'),
-        ('OwnerNotFound', '', 'unknown', 'info'),
+        ('OwnerNotFound', '', 'cancelled', 'info'),
+        ('WorkloadSliceReplaced', '', 'resized', 'info'),
         ('SomethingNew', '', 'unknown', 'info'),
     ],
 )
@@ -143,12 +144,13 @@ def test_the_wait_after_a_preemption_leaves_out_the_run(api, agents, clock):
     assert 'Waited 7s.' in last(agent, 'admitted')['msg_text']
 
 
-def test_a_running_job_that_is_deleted_has_no_outcome(api, agent):
+def test_a_running_job_that_is_deleted_is_cancelled(api, agent):
     api.add(raw := Life('a', T).admit(T))
     api.delete(raw)
     event = last(agent, 'deleted')
-    assert (tag(event, 'kueue_outcome'), tag(event, 'kueue_cluster_queue')) == ('', 'research')
-    assert 'outcome is unknown' in event['msg_text']
+    assert tag(event, 'kueue_outcome') == 'cancelled'
+    assert tag(event, 'kueue_cluster_queue') == 'research'
+    assert 'deleted before it had finished' in event['msg_text']
 
 
 def test_only_a_new_cause_is_news(api, agent):
