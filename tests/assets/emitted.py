@@ -17,14 +17,18 @@ CLUSTER = 'test'
 
 
 class Point(NamedTuple):
+    """One submission, at a time in seconds from the start."""
+
     time: int
     value: float
     tags: dict
 
 
 class Emitted(NamedTuple):
+    """All that the check submitted."""
+
     metrics: dict  # points by name
-    events: list  # tags of each
+    events: list  # a point of value 1 for each
     service_checks: list
 
 
@@ -42,7 +46,10 @@ def emitted(release):
                 key = name, frozenset(metric['tags'])
                 value, totals[key] = value - totals.get(key, 0 if tick else value), value
             result.metrics[name].append(Point(tick * INTERVAL, value, parsed(metric['tags'])))
-        result.events.extend(parsed(event['tags']) | {'source': event['source_type_name']} for event in run.events)
+        result.events.extend(
+            Point(tick * INTERVAL, 1, parsed([*event['tags'], f'source:{event["source_type_name"]}']))
+            for event in run.events
+        )
         result.service_checks.extend(run.service_checks)
     return result._replace(metrics=dict(result.metrics))
 

@@ -6,13 +6,16 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-QUERY = re.compile(r'(sum|max|min):([\w.]+)\{([^}]+)\}(?: by \{([\w,]+)\})?(?:\.as_(count|rate)\(\))?')
+QUERY = re.compile(r'(sum|max|min):([\w.]+)\{([^}]+)\}(?: by \{([\w,$]+)\})?(?:\.as_(count|rate)\(\))?')
 _MONITOR = re.compile(r'(change\()?(sum|max|min)\(last_(\d+[mh])\)(?:,last_(\d+[mh])\))?:(.+) ([<>]=?) (\d+)')
+_EVENT_MONITOR = re.compile(r'events\("(.+)"\)\.rollup\("count"\)\.by\("(.+)"\)\.last\("(\d+[mh])"\) >= (\d+)')
 _AGGREGATE = {'sum': sum, 'max': max, 'min': min}
 _COMPARE = {'>': operator.gt, '>=': operator.ge, '<': operator.lt}
 
 
 class Query(NamedTuple):
+    """One metric query. In `filters`, the value `*` stands for any value."""
+
     aggregate: str
     metric: str
     filters: list  # of tag, values and whether it must be one of them
@@ -30,9 +33,17 @@ class Query(NamedTuple):
             elif found := re.fullmatch(r'(\w+) IN \(([a-z_,]+)\)', term):
                 filters.append((found[1], found[2].split(','), True))
             elif term != '*':
-                negated, tag, value = re.fullmatch(r'(!?)(\w+):([a-z_]+)', term).groups()
+                negation = 'NOT ' if ' IN ' in scope else '!'
+                negated, tag, value = re.fullmatch(rf'({negation})?(\w+):([a-z_]+|\*)', term).groups()
                 filters.append((tag, [value], not negated))
-        return cls(aggregate, metric, filters, variables, by.split(',') if by else [], bool(counted))
+        return cls(
+            aggregate,
+            metric,
+            filters,
+            variables,
+            by.replace('$label', 'kube_namespace').split(',') if by else [],
+            bool(counted),
+        )
 
     @property
     def tags(self):
@@ -42,7 +53,7 @@ class Query(NamedTuple):
         return [
             point
             for point in metrics.get(self.metric, ())
-            if all((point.tags.get(tag) in values) == wanted for tag, values, wanted in self.filters)
+            if all(_has(point, tag, values) == wanted for tag, values, wanted in self.filters)
         ]
 
     def evaluate(self, metrics):
@@ -54,6 +65,10 @@ class Query(NamedTuple):
         return {key: _AGGREGATE[self.aggregate](found) for key, found in values.items()}
 
 
+def _has(point, tag, values):
+    return tag in point.tags if values == ['*'] else point.tags.get(tag) in values
+
+
 def queries_in(text):
     return [Query.parse(found[0]) for found in QUERY.finditer(text)]
 
@@ -61,7 +76,10 @@ def queries_in(text):
 def alerts(monitor, metrics, now, level='critical'):
     """The value of each group that is past that threshold."""
     change, aggregate, window, shift, expression, comparison, _ = _MONITOR.fullmatch(monitor['query']).groups()
-    factors = [_factor(text, metrics) for text in expression.split(' * ')]
+    product, _, divisor = expression.partition(' / ')
+    factors = [_factor(text, metrics) for text in product.split(' * ')]
+    if divisor:
+        factors.append({key: 1 / value for key, value in _factor(divisor, metrics).items() if value})
     values = {key: math.prod(f[key] for f in factors) for key in factors[0] if all(key in f for f in factors)}
     if change:
         earlier = {(group, time + _seconds(shift)): value for (group, time), value in values.items()}
@@ -77,6 +95,26 @@ def alerts(monitor, metrics, now, level='critical'):
         if min(points) <= start + 60 or not options['require_full_window']
         if _COMPARE[comparison](value := _AGGREGATE[aggregate](points.values()), options['thresholds'][level])
     }
+
+
+def event_alerts(monitor, events):
+    """The groups that reach an event monitor's threshold at any time."""
+    search, by, window, threshold = _EVENT_MONITOR.fullmatch(monitor['query']).groups()
+    wanted, times = dict(term.split(':') for term in search.split()), defaultdict(list)
+    for event in events:
+        if event.tags.items() >= wanted.items():
+            times[tuple(event.tags[tag] for tag in by.split(','))].append(event.time)
+    return {
+        group
+        for group, found in times.items()
+        if any(sum(end - _seconds(window) < time <= end for time in found) >= int(threshold) for end in found)
+    }
+
+
+def grouping_tags(monitor):
+    if found := _EVENT_MONITOR.fullmatch(monitor['query']):
+        return set(found[2].split(','))
+    return {tag for query in queries_in(monitor['query']) for tag in query.by}
 
 
 def _factor(text, metrics):

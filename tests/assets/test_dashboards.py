@@ -8,24 +8,65 @@ from .emitted import emitted
 from .files import DASHBOARDS, LOGS, RELEASES, SERVICE_CHECKS, WIDGETS
 from .log_pipeline import process
 from .queries import Query
+from .scenarios import lasting, multikueue_manager, multikueue_worker
 
 each_dashboard = pytest.mark.parametrize('dashboard', DASHBOARDS.values(), ids=DASHBOARDS)
 REQUESTS = [request for widget in WIDGETS for request in widget.get('requests', ())]
+QUERIES = [Query.parse(query['query']) for request in REQUESTS for query in request.get('queries', ())]
 
 
 def streams(source):
     return [r['query']['query_string'] for r in REQUESTS if r.get('query', {}).get('data_source') == source]
 
 
-def test_overview_follows_the_ten_questions():
+def test_overview_follows_numbered_questions():
     titles = [group['definition']['title'] for group in DASHBOARDS['kueue_overview']['widgets'][1:]]
-    assert [re.fullmatch(r'(\d+)\. .+\?', title)[1] for title in titles] == [str(n) for n in range(1, 11)]
+    assert [re.fullmatch(r'(\d+)\. .+\?', title)[1] for title in titles] == [str(n) for n in range(1, len(titles) + 1)]
 
 
 @each_dashboard
 def test_variables_used_are_those_declared(dashboard):
-    declared = {(v['name'], v['prefix'], v['default']) for v in dashboard['template_variables']}
-    assert {(name, name, '*') for name in re.findall(r'\$(\w+)', json.dumps(dashboard))} == declared
+    declared = {variable['name']: variable for variable in dashboard['template_variables']}
+    assert set(re.findall(r'\$(\w+)', json.dumps(dashboard))) == declared.keys()
+    for name, variable in declared.items():
+        if variable.get('type') != 'group':
+            assert variable['prefix'] == name
+            assert variable['default'] == '*'
+
+
+def test_no_dashboard_has_the_name_of_datadogs():
+    assert 'Kueue Overview' not in [dashboard['title'] for dashboard in DASHBOARDS.values()]
+
+
+def test_every_figure_has_a_unit():
+    formulas = [formula for request in REQUESTS for formula in request.get('formulas', ())]
+    assert formulas
+    assert [formula for formula in formulas if not formula.get('number_format', {}).get('unit')] == []
+
+
+def test_quota_that_queues_or_flavors_share_is_never_added_up():
+    shared = [query for query in QUERIES if re.search(r'available_quota|free_quota|topology\.', query.metric)]
+    assert shared
+    for query in shared:
+        assert query.aggregate == 'max'
+        assert 'kueue_resource_flavor' in query.by
+
+
+def test_a_sum_over_clusters_leaves_out_the_copies_on_multikueue_workers():
+    """Kueue's own figures and the quota have no mark of a copy, so they are shown for each cluster apart."""
+    about_kueue_itself = re.compile(r'kueue\.(process|controller|feed|leader_election|admission_attempt)\.')
+    for query in QUERIES:
+        if query.aggregate == 'sum' and not about_kueue_itself.match(query.metric):
+            assert 'kube_cluster_name' in query.by or ('kueue_origin', ['*'], False) in query.filters, query
+    assert all('-kueue_origin:*' in search for search in streams('event_stream'))
+
+
+@pytest.mark.parametrize(('title', 'expected'), [('Waiting Workloads', 1), ('GPUs held', 4 + 12)])
+def test_a_manager_and_its_worker_count_each_job_once(title, expected):
+    sent = [lasting(multikueue_manager, 'manager').metrics, lasting(multikueue_worker, 'north').metrics]
+    [widget] = [widget for widget in WIDGETS if widget.get('title') == title]
+    query = Query.parse(widget['requests'][0]['queries'][0]['query'])
+    assert sum(query.evaluate(metrics).get(((), 0), 0) for metrics in sent) == expected
 
 
 @each_dashboard
@@ -64,7 +105,7 @@ def test_sums_of_seconds_are_never_shown_raw():
 @pytest.mark.parametrize('search', streams('event_stream'))
 def test_event_list_finds_events_that_carry_its_variables(search, release):
     wanted, variables = dict(re.findall(r'(\w+):(\w+)', search)), set(re.findall(r'\$(\w+)', search))
-    assert any(tags.items() >= wanted.items() and tags.keys() >= variables for tags in emitted(release).events)
+    assert any(tags.items() >= wanted.items() and tags.keys() >= variables for _, _, tags in emitted(release).events)
 
 
 def test_log_list_finds_errors_and_is_not_narrowed_by_a_team():

@@ -9,7 +9,7 @@ from datadog_checks.kueue.cli.main import COMMANDS
 from .configurations import ROOT, manifests
 from .emitted import CLUSTER, INTERVAL, Point, emitted
 from .files import MONITORS, RELEASES, SERVICE_CHECKS
-from .queries import alerts, queries_in
+from .queries import alerts, grouping_tags, queries_in
 
 HOUR = 3600
 LAST, NO_LEADER = 18, 14  # ticks
@@ -31,7 +31,7 @@ def held(name, release, tick, seconds=HOUR):
     return {
         query.metric: [
             point._replace(time=time)
-            for point in emitted(release).metrics[query.metric]
+            for point in emitted(release).metrics.get(query.metric, ())
             if point.time == tick * INTERVAL
             for time in range(0, seconds + 1, 60)
         ]
@@ -41,7 +41,7 @@ def held(name, release, tick, seconds=HOUR):
 
 def series(metric, value_at, seconds, **tags):
     tags |= {'kube_cluster_name': CLUSTER, 'kueue_cluster_queue': 'cq', 'kube_namespace': 'ns'}
-    tags |= {'kueue_local_queue': 'lq'}
+    tags |= {'kueue_local_queue': 'lq', 'cohort': 'lab'}
     return {f'kueue.{metric}': [Point(time, value_at(time), tags) for time in range(0, seconds + 1, 60)]}
 
 
@@ -86,7 +86,8 @@ def test_only_kueue_down_notifies_of_missing_data_and_no_other_alert_outlives_it
         ('queue_inactive', 11, {'broken', 'sandbox'}),
         ('gpus_not_started', 1, {'prod/gpu'}),
         ('gpus_not_started', LAST, set()),
-        ('gpus_idle', LAST, set()),  # GPUs are free, but only jobs that can never fit are waiting
+        ('gpus_idle', LAST, set()),  # GPUs are idle, but only jobs that can never fit are waiting.
+        ('cohort_cycle', LAST, set()),
     ],
 )
 def test_lasting_state_alerts_for_the_queues_that_are_in_it(name, tick, groups, release):
@@ -109,13 +110,13 @@ def test_series_that_has_just_begun_is_no_alert(name, release):
 
 
 @pytest.mark.parametrize(
-    ('free', 'fitting', 'wanted', 'expected'), [(6, 3, 12, {'cq': 6}), (0, 3, 12, {}), (6, 0, 12, {}), (6, 3, 0, {})]
+    ('idle', 'fitting', 'wanted', 'expected'), [(6, 3, 12, {'lab': 6}), (0, 3, 12, {}), (6, 0, 12, {}), (6, 3, 0, {})]
 )
-def test_idle_gpus_need_free_quota_and_demand_and_a_job_that_fits(free, fitting, wanted, expected):
+def test_idle_gpus_need_idle_quota_and_demand_and_a_job_that_fits(idle, fitting, wanted, expected):
     metrics = (
-        series('cluster_queue.free_quota.gpu', lambda _: free, HOUR)
+        series('cohort.idle_quota.gpu', lambda _: idle, HOUR)
         | series('cluster_queue.fitting_workloads', lambda _: fitting, HOUR)
-        | series('workload.waiting_resources.gpu', lambda _: wanted, HOUR, kueue_wait_cause='not_evaluated')
+        | series('workload.waiting_resources.gpu', lambda _: wanted, HOUR, kueue_wait_cause='blocked_by_head')
     )
     assert ever('gpus_idle', metrics, HOUR) == expected
 
@@ -164,11 +165,11 @@ def test_message_says_what_to_do_with_real_commands_and_tags(monitor):
     assert 'What to do:\n1. ' in text
     assert '@' not in text
     assert set(re.findall(r'kueue-check (\w+)', text)) <= set(COMMANDS)
-    assert set(re.findall(r'{{(\w+)\.name}}', text)) == {tag for q in queries_in(monitor['query']) for tag in q.by}
+    assert set(re.findall(r'{{(\w+)\.name}}', text)) == grouping_tags(monitor)
 
 
 def test_each_documented_set_up_has_the_tag_that_the_monitors_group_by():
-    for file in ('helm/cluster-check.yaml', 'helm/endpoints-check.yaml'):
+    for file in ('helm/kueue-feature.yaml', 'helm/cluster-check.yaml', 'helm/endpoints-check.yaml'):
         rendered = ''.join(manifests(file)[0]['clusterAgent']['confd'].values())
         assert re.search(r'{{ required "[^"]+" \.Values\.datadog\.clusterName }}', rendered)
     on_a_host = (ROOT / 'docs/install.md').read_text().partition('## On a host')[2]

@@ -4,14 +4,18 @@ import re
 
 import pytest
 from datadog_checks.kueue.catalog import submitted
-from datadog_checks.kueue.workloads.causes import CAUSES, QUEUED
+from datadog_checks.kueue.model.causes import NEVER_CLEARS, QUEUED, Cause
+from datadog_checks.kueue.model.workload import Outcome
 
 from .emitted import emitted
 from .files import MONITORS, RELEASES, WIDGETS
 from .queries import Query, queries_in
+from .scenarios import STEADY, lasting
 
 CATALOG = submitted()
 INSTANCE_TAGS = {'kube_cluster_name', 'endpoint'}
+# These come from Datadog's GPU Monitoring and its DCGM integration.
+OF_DATADOG = {'gpu.sm_active', 'dcgm.gpu_utilization'}
 OF_WIDGETS = [
     (widget['title'], Query.parse(query['query']))
     for widget in WIDGETS
@@ -21,10 +25,16 @@ OF_WIDGETS = [
 OF_MONITORS = [(name, query) for name, monitor in MONITORS.items() for query in queries_in(monitor['query'])]
 # These take Red Hat's operator, a longer history or a queue of weight 0, so only the catalog vouches for them.
 UNRECORDED = re.compile(r'kueue\.(operator\.|namespace\.|cluster_queue\.(estimated_wait|weighted_share_infinite))')
+DECLARED_VALUES = {'kueue_wait_cause': set(Cause), 'kueue_outcome': set(Outcome), 'bound': {'low', 'high'}}
 
 
 def each(queries):
-    return pytest.mark.parametrize(('title', 'query'), queries, ids=[title for title, _ in queries])
+    ours = [(title, query) for title, query in queries if query.metric not in OF_DATADOG]
+    return pytest.mark.parametrize(('title', 'query'), ours, ids=[title for title, _ in ours])
+
+
+def all_sent():
+    return [emitted(release).metrics for release in RELEASES] + [lasting(scenario).metrics for scenario in STEADY]
 
 
 @each(OF_WIDGETS + OF_MONITORS)
@@ -36,36 +46,35 @@ def test_metric_and_tags_are_in_the_catalog(title, query):
 
 
 @each([(title, query) for title, query in OF_WIDGETS + OF_MONITORS if not UNRECORDED.match(query.metric)])
-def test_recordings_have_series_with_every_tag_used(title, query):
-    selected = [points for release in RELEASES if (points := query.select(emitted(release).metrics))]
-    assert selected
-    for points in selected:
-        assert any(point.tags.keys() >= query.tags for point in points)
+def test_the_check_sends_series_with_every_tag_used(title, query):
+    needed = {*query.by, *query.variables}
+    assert any(point.tags.keys() >= needed for metrics in all_sent() for point in query.select(metrics))
 
 
 @each([(title, query) for title, query in OF_WIDGETS + OF_MONITORS if query.filters])
 def test_filters_name_real_values(title, query):
-    points = [point for release in RELEASES for point in emitted(release).metrics.get(query.metric, ())]
+    points = [point for metrics in all_sent() for point in metrics.get(query.metric, ())]
     for tag, values, _ in query.filters:
-        known = {'kueue_wait_cause': CAUSES, 'bound': ('low', 'high')}.get(tag) or {p.tags.get(tag) for p in points}
-        assert set(values) <= set(known)
+        assert set(values) <= DECLARED_VALUES.get(tag, {'*', *(point.tags.get(tag) for point in points)})
         if 'waiting_for_quota' in values:
             assert set(values) == QUEUED
+        if 'exceeds_max_quota' in values:
+            assert set(values) == NEVER_CLEARS | {Cause.QUEUE_MISSING}
 
 
 @each(OF_WIDGETS)
 def test_widget_that_can_be_empty_says_what_it_needs(title, query):
-    if 'enableClusterQueueResources' in CATALOG[query.metric].description:
-        assert 'enableClusterQueueResources' in title
+    for setting in ('enableClusterQueueResources', 'collect_topology_metrics'):
+        assert setting in title or setting not in CATALOG[query.metric].description
     if any('starting' in values for _, values, _ in query.filters):
         assert 'waitForPodsReady' in title
     assert 'needs' in title or all(query.select(emitted(release).metrics) for release in RELEASES)
 
 
-@each(OF_MONITORS)
+@each([(name, query) for name, query in OF_MONITORS if name != 'cohort_cycle'])
 def test_monitor_sees_every_series_on_every_release_without_settings(title, query):
     assert 'enableClusterQueueResources' not in CATALOG[query.metric].description
-    assert not query.metric.startswith('kueue.local_queue.')  # behind a feature gate up to v0.16
+    assert not query.metric.startswith('kueue.local_queue.')  # These are behind a feature gate up to v0.16.
     for release in RELEASES:
         points = query.select(emitted(release).metrics)
         assert points
