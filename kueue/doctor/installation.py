@@ -9,6 +9,7 @@ from ..kube.errors import ApiError
 from ..kube.listing import read_list
 from ..sources import installation
 from ..sources.installation import NAME_LABEL, Service, ServiceMonitor
+from ..sources.outage import read_leader_leases
 from ..sources.queues import decode_cluster_queue, decode_local_queue
 from ..sources.visibility import Visibility
 from ..text import duration, some
@@ -87,8 +88,8 @@ def _compare(monitor: ServiceMonitor, service: Service) -> Finding:
 
 
 def _check_leader(client: Client, namespace: str) -> Iterator[Finding]:
-    """Gives no finding where leader election is off, since there is no Lease then."""
-    for lease in installation.read_leader_leases(client, namespace):
+    """Gives no finding where the Lease may not be read, or where leader election is off and there is none."""
+    for lease in (lease for lease in read_leader_leases(client) if lease.namespace == namespace):
         now = client.now()
         if lease.holder and now <= lease.expires_at:
             yield Finding(Link.LEADER_LEASE, Result.PASS, f'The leader is {lease.holder}.')

@@ -1,13 +1,11 @@
 """Reads the objects around Kueue's pods that lie on the way to its metrics. Only `doctor` has a use for them."""
 
 from collections.abc import Mapping
-from datetime import datetime
 from typing import NamedTuple
 
 from ..kube.client import Client, Json, path_of
 from ..kube.discovery import served_versions
 from ..kube.listing import read_list
-from .outage import LEADER_LEASE
 
 METRICS_PORT = 8443
 NAME_LABEL = 'app.kubernetes.io/name'
@@ -43,14 +41,6 @@ class NetworkPolicy(NamedTuple):
     opens_metrics_port: bool
 
 
-class LeaderLease(NamedTuple):
-    """The Lease by which Kueue's replicas elect their leader."""
-
-    holder: str | None
-    renewed_at: float
-    expires_at: float
-
-
 def read_metrics_services(client: Client) -> list[Service]:
     services = read_list(client, path_of('v1', 'services'), _decode_service, {'labelSelector': f'{NAME_LABEL}=kueue'})
     return [service for service in services.items if service.name.endswith('metrics-service')]
@@ -73,18 +63,6 @@ def read_service_monitors(client: Client, namespace: str) -> list[ServiceMonitor
 
 def read_network_policies(client: Client, namespace: str) -> list[NetworkPolicy]:
     return read_list(client, path_of('networking.k8s.io/v1', 'networkpolicies', namespace), _decode_policy).items
-
-
-def read_leader_leases(client: Client, namespace: str) -> list[LeaderLease]:
-    path = path_of('coordination.k8s.io/v1', 'leases', namespace)
-    return read_list(client, path, _decode_lease, {'fieldSelector': f'metadata.name={LEADER_LEASE}'}).items
-
-
-def _decode_lease(raw: Json) -> LeaderLease:
-    spec = raw['spec']
-    renewed_at = datetime.fromisoformat(spec['renewTime']).timestamp()
-    holder = (spec.get('holderIdentity') or '').partition('_')[0] or None
-    return LeaderLease(holder, renewed_at, renewed_at + spec['leaseDurationSeconds'])
 
 
 def _decode_service(raw: Json) -> Service:

@@ -120,7 +120,7 @@ def _watch(play, cluster):
 
 @cache
 def lasting(build, cluster=CLUSTER):
-    """Returns two hours of a cluster that stays as it was built, by repeating what the check sends once it has settled."""
+    """Returns two hours of a cluster that stays as it was built, by repeating the check's fourth run."""
 
     def play(api, clock):
         build(api, clock.now)
