@@ -1,13 +1,14 @@
 """Tests the way to Kueue's metrics, with the check's own scraper."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from ..problem import Problem
 from ..scrape.errors import ScrapeProblem
 from ..scrape.page import PageFacts
 from ..scrape.scraper import KueueScraper
-from .findings import Finding, Link, Result
+from .findings import Finding, Link, Result, attempt
 
 NO_RESOURCE_METRICS = Problem(
     'Kueue does not publish quota and usage per ClusterQueue, such as kueue.cluster_queue.resource_usage.gpu',
@@ -34,6 +35,7 @@ def check_endpoint(scraper: KueueScraper, config: Any) -> Iterator[Finding]:
     yield Finding(Link.PAGE, Result.PASS, f'These are the metrics of Kueue {page.version or "before v0.13"}.')
     yield _check_leader(page, scraper.behind_service)
     yield _check_resources(page)
+    yield from attempt(Link.SERIES, partial(_count_series, scraper))
 
 
 def _token_file(config: Any) -> str | None:
@@ -75,3 +77,10 @@ def _check_resources(page: PageFacts) -> Finding:
     if not page.has_resource_metrics:
         return Finding.of(Link.RESOURCES, Result.WARN, NO_RESOURCE_METRICS)
     return Finding(Link.RESOURCES, Result.PASS, 'Quota and usage per ClusterQueue are published.')
+
+
+def _count_series(scraper: KueueScraper) -> Iterator[Finding]:
+    """Counts the page's series only, because those about Workloads take a full list and several runs to appear."""
+    count = scraper.count_series().describe()
+    detail = f"Kueue's own metrics make {count} `kueue-check run` also counts the series about Workloads."
+    yield Finding(Link.SERIES, Result.PASS, detail)

@@ -67,7 +67,7 @@ def scrape(doctor, tls_endpoint):  # noqa: F811
 
 def test_a_sound_endpoint_passes(scrape, doctor):
     assert scrape() == []
-    assert [found['result'] for found in doctor.findings] == ['pass'] * 6 + ['skip']
+    assert [found['result'] for found in doctor.findings] == ['pass'] * 7 + ['skip']
 
 
 @pytest.mark.parametrize(
@@ -84,6 +84,25 @@ def test_a_sound_endpoint_passes(scrape, doctor):
 def test_a_fault_in_the_reply(scrape, reply, link, result, fix):
     scrape.server.answer = lambda request: request.reply(*reply)
     only(scrape(), link, result, fix)
+
+
+def test_the_series_are_counted_under_the_instances_options(scrape, doctor):
+    name = 'kueue_local_queue_pending_workloads'
+    lines = [f'{name}{{namespace="team",name="queue-{number}",status="active"}} 1' for number in range(5)]
+    scrape.server.serve(page() + '\n'.join([f'# TYPE {name} gauge', *lines, '']))
+    scrape()
+    detail = only(doctor.on('series'), 'series', 'pass', '')
+    assert '8 series' in detail
+    assert '(5) is collect_local_queue_metrics: false' in detail
+    scrape(collect_local_queue_metrics=False)
+    assert '3 series' in doctor.on('series')[0]['detail']
+
+
+def test_an_instance_without_an_endpoint_is_tested_against_the_api_alone(doctor, api):
+    problems = doctor(config={'instances': [{'kube_config_dict': api.kubeconfig()}]})
+    assert [found for found in problems if found['result'] == 'fail'] == []
+    assert 'Workloads only' in only(doctor.on('connect'), 'connect', 'skip', '')
+    only(doctor.on('api'), 'api', 'pass', '')
 
 
 def test_a_misspelt_option(scrape):

@@ -17,7 +17,17 @@ def diagnose(agent):
 def test_a_sound_set_up_passes_before_the_first_run_and_submits_nothing(agents, aggregator):
     found = diagnose(agents())
     assert {result for result, _, _ in found} == {SUCCESS}
-    assert {name for _, name, _ in found} == {'connect', 'tls', 'token', 'page', 'leader', 'resources', 'api', 'access'}
+    assert {name for _, name, _ in found} == {
+        'connect',
+        'tls',
+        'token',
+        'page',
+        'leader',
+        'resources',
+        'series',
+        'api',
+        'access',
+    }
     assert aggregator.metric_names == []
     assert aggregator.service_check_names == []
 
@@ -38,7 +48,7 @@ def test_a_failing_api_is_asked_once(api, agents):
 
 def test_no_api_call_is_made_with_workloads_off(api, agents):
     agent = agents(collect_workload_events=False).run().run()
-    assert diagnose(agent)[-1][:2] == (SUCCESS, 'resources')
+    assert diagnose(agent)[-1][:2] == (SUCCESS, 'series')
     assert api.requests == []
 
 
