@@ -18,12 +18,12 @@ def diagnose_instance(diagnosis: Any, config: Any, scraper: KueueScraper | None,
     `scraper` is None for an instance without an endpoint, and `client` for one that does not read Workloads.
     """
     if scraper:
-        tell_agent(diagnosis, check_endpoint(scraper, config))
+        _tell_agent(diagnosis, check_endpoint(scraper, config))
     if client:
-        tell_agent(diagnosis, ApiDiagnosis(client, Scope.of_instance(config)).findings())
+        _tell_agent(diagnosis, ApiDiagnosis(client, Scope.of_instance(config)).findings())
 
 
-def tell_agent(diagnosis: Any, findings: Iterable[Finding]) -> None:
+def _tell_agent(diagnosis: Any, findings: Iterable[Finding]) -> None:
     # The Agent has no result for a link that was not tested.
     report = {Result.PASS: diagnosis.success, Result.WARN: diagnosis.warning, Result.FAIL: diagnosis.fail}
     for finding in findings:

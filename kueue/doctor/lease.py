@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from http import HTTPStatus
 
-from ..kube.client import Client, path_of
+from ..agent.delivery.lease import DEFAULT_NAME, LeaseName, read_lease
+from ..kube.client import Client
 from ..kube.errors import ApiError
 from ..sources.access import Action, is_allowed
+from ..text import duration
 from .findings import Finding, Link, Result
 from .scope import Scope
 
@@ -18,34 +20,39 @@ _FIX = (
 
 
 def check_lease(client: Client, scope: Scope) -> Iterator[Finding]:
-    if scope.lease_option == '':
+    option = scope.lease_option
+    if option is None and scope.account:
+        option = f'{scope.account.namespace}/{DEFAULT_NAME}'
+    name = LeaseName.of(option, client)
+    if option == '':
         yield Finding(Link.CHECK_LEASE, Result.SKIP, 'The option lease turns it off.')
-        return
-    own = scope.account.namespace if scope.account else client.namespace
-    namespace, _, name = (scope.lease_option or f'{own or ""}/kueue-check').partition('/')
-    if not namespace:
-        detail = "The Agent's namespace is not known here, and the Lease is looked for in it."
+    elif name is None:
+        detail = "The Lease is looked for in the Agent's namespace, which is not known here."
         yield Finding(Link.CHECK_LEASE, Result.SKIP, detail, 'Outside a pod, set lease: NAMESPACE/NAME.')
-        return
-    fault = _fault(client, scope, namespace, name)
-    if fault is None:
-        yield Finding(Link.CHECK_LEASE, Result.PASS, f'May get and update the Lease {namespace}/{name}.')
-    elif scope.is_about_agent:
-        yield Finding(Link.CHECK_LEASE, Result.WARN, f'{fault}, {_LOSS}.', _FIX)
     else:
-        yield Finding(Link.CHECK_LEASE, Result.SKIP, f'{fault}. Only the Agent needs it.')
+        yield _examine(client, scope, name)
 
 
-def _fault(client: Client, scope: Scope, namespace: str, name: str) -> str | None:
+def _examine(client: Client, scope: Scope, name: LeaseName) -> Finding:
     try:
-        client.get(path_of(_LEASES, 'leases', namespace, name))
+        lease = read_lease(client, name)
     except ApiError as error:
         if error.code == HTTPStatus.NOT_FOUND:
-            return f'The Lease {namespace}/{name} does not exist'
-        if error.code != HTTPStatus.FORBIDDEN or scope.account:
-            raise
-        return f'May not get the Lease {namespace}/{name}'
+            return _unusable(scope, f'The Lease {name} does not exist')
+        # With an account to test, the refusal is about the person who asks, and says nothing of the Agent.
+        if error.code == HTTPStatus.FORBIDDEN and not scope.account:
+            return _unusable(scope, f'May not get the Lease {name}')
+        raise
     for verb in ('get', 'update'):
-        if not is_allowed(client, Action(verb, _LEASES, 'leases', namespace, name), scope.account):
-            return f'May not {verb} the Lease {namespace}/{name}'
-    return None
+        if not is_allowed(client, Action(verb, _LEASES, 'leases', name.namespace, name.name), scope.account):
+            return _unusable(scope, f'May not {verb} the Lease {name}')
+    use = 'No instance holds it.'
+    if lease.holder and lease.renewed_at:
+        use = f'{lease.holder} renewed it {duration(client.now() - lease.renewed_at)} ago.'
+    return Finding(Link.CHECK_LEASE, Result.PASS, f'May get and update the Lease {name}. {use}')
+
+
+def _unusable(scope: Scope, fault: str) -> Finding:
+    if scope.is_about_agent:
+        return Finding(Link.CHECK_LEASE, Result.WARN, f'{fault}, {_LOSS}.', _FIX)
+    return Finding(Link.CHECK_LEASE, Result.SKIP, f'{fault}. Only the Agent needs it.')

@@ -5,9 +5,9 @@ from functools import cache
 
 import pytest
 
-from ..agent import Agent, Clock
 from ..builders import GPU, Life, cluster_queue, local_queue, page
 from ..fake_api import FakeApi
+from ..runner import Agent, Clock
 from .emitted import CLUSTER, Emitted, Point, parsed
 
 MINUTE, HOUR = 60, 3600

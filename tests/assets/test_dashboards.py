@@ -61,8 +61,9 @@ def test_a_sum_over_clusters_leaves_out_the_copies_on_multikueue_workers():
     assert all('-kueue_origin:*' in search for search in streams('event_stream'))
 
 
-@pytest.mark.parametrize(('title', 'expected'), [('Waiting Workloads', 1), ('GPUs held', 4 + 12)])
+@pytest.mark.parametrize(('title', 'expected'), [('Waiting Workloads', 1), ('GPUs held', 4 + 4 + 12)])
 def test_a_manager_and_its_worker_count_each_job_once(title, expected):
+    """The manager holds quota for both of its jobs, and the worker for one of its own."""
     sent = [lasting(multikueue_manager, 'manager').metrics, lasting(multikueue_worker, 'north').metrics]
     [widget] = [widget for widget in WIDGETS if widget.get('title') == title]
     query = Query.parse(widget['requests'][0]['queries'][0]['query'])

@@ -70,21 +70,28 @@ def under(site, agents):
 
 
 @pytest.mark.parametrize(
-    ('file', 'options', 'mode', 'lacks'),
+    ('file', 'options', 'mode', 'lacks', 'warnings'),
     [
-        ('rbac-minimal.yaml', {}, 'list', 9),
-        ('rbac-namespaced.yaml', {'workload_events_namespaces': ['team']}, 'watch', 7),
-        ('rbac-full.yaml', {}, 'watch', 0),
+        ('rbac-minimal.yaml', {}, 'list', 9, ['not watched', 'ClusterQueues cannot be read']),
+        (
+            'rbac-namespaced.yaml',
+            {'workload_events_namespaces': ['team']},
+            'watch',
+            7,
+            ['ClusterQueues cannot be read'],
+        ),
+        ('rbac-full.yaml', {}, 'watch', 0, []),
     ],
 )
-def test_the_check_reports_without_complaint_under_each_role(site, under, file, options, mode, lacks):
+def test_the_check_reports_under_each_role_and_says_what_it_lacks(site, under, file, options, mode, lacks, warnings):
     agent = under(file, **options)
     raw = Life(file[:-5], time.time()).created
     metadata = {key: raw['metadata'][key] for key in ('name', 'namespace', 'ownerReferences')}
     with planted(site, {'apiVersion': KUEUE, 'kind': 'Workload', 'metadata': metadata, 'spec': raw['spec']}):
         eventually(lambda: (file[:-5], 'created') in agent.run(settle=False).story)
     assert agent.gauge('feed.mode', kueue_feed_mode=mode) == 1
-    assert agent.warnings == []
+    assert len(agent.warnings) == len(warnings)
+    assert all(words in ' '.join(agent.warnings) for words in warnings)
     assert [error for run in agent.runs for error in run.errors] == []
     assert agent.health(HEALTH)[0] == (None if lacks else 'OK')
     access = [found['result'] for found in json.loads(agent.check.get_diagnoses()) if found['name'] == 'access']

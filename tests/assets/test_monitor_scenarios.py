@@ -11,7 +11,7 @@ from .scenarios import HOUR, STEADY, evictions, gpu_activity, lasting
 GPU_MONITORS = {'gpus_unused': 'gpu.sm_active', 'gpus_unused_dcgm': 'dcgm.gpu_utilization'}
 FAULTS = {
     'gpus_idle': (scenarios.blocked_by_head, {(CLUSTER, 'campus'): 4}),
-    'cohort_cycle': (scenarios.cohort_cycle, {(CLUSTER, 'lab'): 2}),
+    'cohort_cycle': (scenarios.cohort_cycle, {(CLUSTER, 'campus'): 2}),
     'never_fits': (scenarios.too_big_for_a_rack, {(CLUSTER, 'team', 'gpu', 'exceeds_topology'): 1}),
 }
 

@@ -69,7 +69,7 @@ def main(args: argparse.Namespace) -> int:
 def _examine_instance(check: KueueCheck, args: argparse.Namespace) -> Iterator[Finding]:
     for problem in misspellings(check):
         yield Finding.of(Link.OPTIONS, Result.WARN, problem)
-    scraper = next(iter(check.scrapers.values()), None)
+    scraper = check.scraper
     of_endpoint = list(check_endpoint(scraper, check.config)) if scraper else [_INSTANCE_WITHOUT_ENDPOINT]
     yield from of_endpoint
     if not (check.reporter and check.client):
