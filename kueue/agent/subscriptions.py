@@ -155,7 +155,7 @@ class WorkloadSubscription:
     def _apply_list(self, store: WorkloadStore, listed: Listed[Record], before: Point, now: float) -> None:
         if (others := self.others_progress) and shows_a_restore(listed, others.counted):
             self.others_progress = Progress(others.counted._replace(version=0), others.announced._replace(version=0))
-        receipt, queues = Receipt(now, listed.at, after_gap=True), self._cluster.queues
+        receipt, queues = Receipt(now, None if listed.exact else listed.at, after_gap=True), self._cluster.queues
         versions = {workload.uid: version for workload, version in listed.changed if workload}
         for workload in sorted((workload for workload, _ in listed.changed if workload), key=dependencies_first):
             self._note_read(workload)
@@ -163,12 +163,13 @@ class WorkloadSubscription:
                 store.apply(workload, receipt, queues)
         for uid, name in listed.malformed.items():
             self._leave_out(store, uid, name)
-        store.apply_absences(listed.uids, listed.at)
+        # A list of the past is known to be no older than its newest write.
+        store.apply_absences(listed.uids, store.latest_write if listed.exact else listed.at)
         self.unreadable = {uid: name for uid, name in self.unreadable.items() if uid in listed.uids}
 
         transitions = self._take_transitions()
         if self._past_is_missing:
-            transitions = [transition for transition in transitions if transition.at >= math.floor(before.time)]
+            transitions = [transition for transition in transitions if _is_dated_since(transition, before.time)]
         for transition in transitions:
             version = versions.get(transition.workload.uid, self._version)
             self._applied.transitions.append((transition, Origin(self.namespace, before, version, from_list=True)))
@@ -209,3 +210,10 @@ class WorkloadSubscription:
         if now >= self._next_relist:
             self._next_relist = now + _RELIST_AFTER_DOUBT_SECONDS
             self.reflector.relist()
+
+
+def _is_dated_since(transition: Transition, time: float) -> bool:
+    """Whether a Workload's own timestamps put a transition in the second of `time` or later."""
+    # An eviction that is only known from Kueue's count of them may have happened at any time in the job's life.
+    is_undated = transition.interruption is not None and transition.interruption.inferred
+    return (transition.workload.created_at if is_undated else transition.at) >= math.floor(time)

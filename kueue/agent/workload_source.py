@@ -110,4 +110,5 @@ class WorkloadSource:
 
 def shows_a_restore(listed: Listed[Record], point: Point) -> bool:
     """Whether a list is later than a point and yet has a lower version, so that the point's version means nothing."""
-    return listed.at > point.time + CLOCK_ERROR_SECONDS and version_number(listed.version) < point.version
+    is_later = not listed.exact and listed.at > point.time + CLOCK_ERROR_SECONDS
+    return is_later and version_number(listed.version) < point.version

@@ -1,5 +1,6 @@
 """The ways in which a call to the API server fails, each with its remedy."""
 
+import re
 from typing import Any
 
 from urllib3 import exceptions
@@ -14,6 +15,7 @@ _REMEDIES = {
     429: 'The API server is shedding load; if this lasts, review its priority and fairness settings.',
 }
 _MAX_MESSAGE_LENGTH = 400
+_TOO_OLD = re.compile(r'too old resource version: \d+ \((\d+)\)')
 _SERVER_REMEDY = "Check the API server's health, and Kueue's pod if the message names a conversion webhook."
 
 
@@ -40,6 +42,12 @@ def refused(what: str, code: int, status: dict[str, Any], retry_after: str = '')
         status,
         retry_after_seconds(retry_after) or 0,
     )
+
+
+def oldest_watchable_version(error: ApiError) -> str | None:
+    """Returns the version from which a watch would still work, if the server named it in refusing an older one."""
+    named = _TOO_OLD.search(str(error.status.get('message')))
+    return named[1] if named else None
 
 
 def retry_after_seconds(header: str) -> float | None:

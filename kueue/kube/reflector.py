@@ -10,7 +10,7 @@ from typing import Generic, TypeVar
 
 from ..problem import Problem
 from .client import Client, Json
-from .errors import ApiError, problem_to_keep
+from .errors import ApiError, oldest_watchable_version, problem_to_keep
 from .freshness import Freshness, VersionSample, sample_versions
 from .listing import Decoder, name_of, read_list, try_decode, uid_of, version_of
 from .probe import VersionProbe
@@ -71,6 +71,7 @@ class Reflector(Generic[T]):
         self._after_gap = bool(version)
         self._watch_after = 0.0
         self._failures = self._breaks = 0
+        self._has_just_expired = False
 
         # The condition guards these, and `mode`.
         self._signal = threading.Condition()
@@ -220,7 +221,8 @@ class Reflector(Generic[T]):
         if time.monotonic() - opened_at < WATCH_SECONDS[0] / 2:
             self._broke(ApiError(f'The watch on {path} keeps ending early', 'Check any proxy on the way.'))
         else:
-            self._failures, self._breaks, self._after_gap = 0, 0, False
+            self._after_gap = False
+            self._note_success()
 
     def _follow(self, watch: Watch) -> None:
         with self._signal:
@@ -231,7 +233,7 @@ class Reflector(Generic[T]):
         try:
             for event in watch:
                 self._receive(event)
-                self._failures = self._breaks = 0
+                self._note_success()
                 if len(self._unread) >= MAX_UNREAD:
                     self._rest(lambda: len(self._unread) < MAX_UNREAD, _RECHECK_SECONDS)
         finally:
@@ -255,6 +257,9 @@ class Reflector(Generic[T]):
             self.version = version
             self._signal.notify_all()
 
+    def _note_success(self) -> None:
+        self._failures, self._breaks, self._has_just_expired = 0, 0, False
+
     def _watch_failed(self, path: str, error: ApiError, was_open: bool) -> None:
         """Decides between a new list, another watch, listing for a while, and a failure that is reported."""
         if not was_open and error.code in _WATCH_REFUSALS:
@@ -262,8 +267,11 @@ class Reflector(Generic[T]):
             return
         if error.code == HTTPStatus.GONE:
             self._forget_version()
-            if not self._breaks:  # Expired history is routine, unless the new list's version expires too.
-                self._breaks += 1
+            if not self._has_just_expired:  # Expired history is routine, unless the new list's version expires too.
+                # A list of the oldest past that can be watched keeps the gap short. After a restart of the API
+                # server, nothing at all was written in it.
+                self._list_at = oldest_watchable_version(error)
+                self._has_just_expired, self._breaks = True, 1
                 return
         elif error.code == HTTPStatus.TOO_MANY_REQUESTS:
             raise error

@@ -127,7 +127,8 @@ class Handler(BaseHTTPRequestHandler):
         server, sent = self.server, int(query['resourceVersion'])
         self.start_stream()
         if sent < server.oldest_watch_version:
-            expired = {'kind': 'Status', 'code': HTTPStatus.GONE.value, 'message': 'too old resource version'}
+            message = f'too old resource version: {sent} ({server.oldest_watch_version})'
+            expired = {'kind': 'Status', 'code': HTTPStatus.GONE.value, 'message': message}
             self.send_chunk(orjson.dumps({'type': 'ERROR', 'object': expired}) + b'\n')
             self.send_chunk(b'')
             return

@@ -106,7 +106,7 @@ def test_handovers_skew_and_late_watches_change_no_event_and_no_count(day):
     )
     assert day.gauge('workload.held_resources.gpu') == day.world.held()
     # A skewed clock is known only to half a second.
-    assert day.count('workload.held_time.gpu') == pytest.approx(day.world.gpu_seconds, abs=day.world.held() / 2 + 0.01)
+    assert day.count('workload.held_time.gpu') == pytest.approx(day.world.gpu_seconds, rel=0.005 * bool(day.api.skew))
     assert day.count('feed.gap.seconds') == 0
 
 

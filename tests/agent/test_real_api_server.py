@@ -40,7 +40,9 @@ class Team:
 
     def grant(self, *verbs, kind='ClusterRole'):
         metadata = {'name': self.name, 'namespace': self.name}
-        rules = [{'apiGroups': [KUEUE], 'resources': ['workloads'], 'verbs': list(verbs)}]
+        rules = [
+            {'apiGroups': [KUEUE], 'resources': ['workloads', 'clusterqueues', 'localqueues'], 'verbs': list(verbs)}
+        ]
         binding = {
             'roleRef': {'apiGroup': RBAC, 'kind': kind, 'name': self.name},
             'subjects': [{'kind': 'ServiceAccount', 'name': 'agent', 'namespace': self.name}],
@@ -110,7 +112,7 @@ def test_without_watch_and_then_with_it(team, agents, monkeypatch):
     started(agent, 'watch')
     team.live('b')
     eventually(lambda: told(agent, 'b') == LIFE)
-    assert agent.warnings == []
+    assert agent.last.warnings == []
 
 
 def test_a_role_in_one_of_two_namespaces(real, team, agents):
@@ -138,7 +140,8 @@ def test_paging(team, agents, monkeypatch):
 
 def test_an_agent_restart_resumes_from_the_checkpoint(team, agents):
     team.grant('get', 'list', 'watch')
-    agent = started(agents(kube_config_dict=team.kubeconfig), 'watch').run(settle=False)
+    agent = started(agents(kube_config_dict=team.kubeconfig, min_collection_interval=0.5), 'watch')
+    eventually(lambda: any('head' in key for key in agent.run(settle=False).cache))
     agent.kill()
     team.live('a')
     agent.start()

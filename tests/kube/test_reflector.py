@@ -104,7 +104,7 @@ def test_starting_from_the_past_replays_each_write_since(api, readers):
     assert [change.at for change in reader.changes] == [None, None]
 
 
-@pytest.mark.parametrize(('lists_expire', 'exact'), [(False, [True, False]), (True, [False])])
+@pytest.mark.parametrize(('lists_expire', 'exact'), [(False, [True, True]), (True, [False])])
 def test_starting_from_an_expired_past_gives_what_is_left_of_it(api, readers, lists_expire, exact):
     then = api.resource_version
     api.add(thing('new'))
@@ -112,6 +112,19 @@ def test_starting_from_an_expired_past_gives_what_is_left_of_it(api, readers, li
     reader = readers(list_at=then)
     eventually(lambda: reader.run().uids == {'uid-new'})
     assert [listed.exact for listed in reader.lists] == exact
+
+
+def test_after_a_restart_of_the_api_server_every_write_since_is_replayed(api, readers):
+    reader = readers()
+    api.fail_with(503)
+    api.hang_up()
+    api.write('leases', thing('moves-the-version'))
+    api.expire_history(lists=False)
+    api.add(thing('brief'))
+    api.delete(thing('brief'))
+    api.fault = None
+    eventually(lambda: len(reader.run().changes) == 2)
+    assert reader.lists[-1].exact
 
 
 def test_one_sample_serves_all_the_reflectors_of_a_probe(api, readers, clock):
