@@ -199,3 +199,20 @@ class AssignmentSearch:
         assert self._preemptor
         search = VictimSearch(self._holdings, self._preemptor, charges, contested, placement_needs)
         return fair_victims(search) if self._fair_sharing else classic_victims(search)
+
+
+def settled_assignment(holdings: Holdings, demand: Demand, preemptor: Preemptor | None) -> Assignment | None:
+    """Search again for as long as that finds new victims, and return the last result with all of them.
+
+    Kueue repeats its search while the victims' pods shut down. They then come first among the candidates, which can
+    open the way to a larger size or another flavor, and so to more victims.
+    """
+    assignment = AssignmentSearch(holdings, demand, preemptor).run()
+    while assignment and assignment.targets and preemptor:
+        evicting = frozenset(target.grant for target in assignment.targets)
+        again = AssignmentSearch(holdings, demand, preemptor._replace(evicting=evicting)).run()
+        more = [target for target in again.targets if target.grant not in evicting] if again else []
+        if again is None or not more:
+            break
+        assignment = again._replace(targets=[*assignment.targets, *more])
+    return assignment

@@ -14,7 +14,7 @@ from ..quota.figures import ClusterQuota
 from ..quota.tree import CohortTree
 from ..quota.usage import QuotaUsage
 from ..topology.placement import ClusterPlacement
-from .assignment import Assignment, AssignmentSearch
+from .assignment import Assignment, settled_assignment
 from .charges import KnownCharges
 from .demand import Demand
 from .holdings import Holdings, RunningJobs
@@ -95,7 +95,7 @@ class AdmissionModel:
         since = self.view.now if request.queued_at is None else request.queued_at
         preemptor = Preemptor(demand, request.priority, since) if preempt and demand.may_preempt else None
         pause = self._pause(request, demand.queue)
-        assignment = None if pause else AssignmentSearch(holdings, demand, preemptor).run()
+        assignment = None if pause else settled_assignment(holdings, demand, preemptor)
         if assignment is None and not self._fits_if_empty(demand):
             obstacle = self._shortages_of(demand.tree).obstacle(demand, even_if_empty=True)
             return Verdict(Start.NEVER, name, obstacle, missing=missing)

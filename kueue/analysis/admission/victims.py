@@ -12,11 +12,12 @@ from .verdict import PreemptionReason
 
 
 class Preemptor(NamedTuple):
-    """A job that may preempt. `queued_at` is the time by which Kueue orders it."""
+    """A job that may preempt. Kueue orders it by `queued_at`, and `evicting` has its victims so far."""
 
     demand: Demand
     priority: int
     queued_at: float
+    evicting: frozenset[Grant] = frozenset()
 
 
 class Target(NamedTuple):
@@ -56,7 +57,7 @@ class VictimSearch:
         # Kueue's scheduler does not look into a queue that is stopped or inactive.
         if policy is PreemptionPolicy.NEVER or queue.inactive or queue.stop_policy:
             return []
-        _, priority, queued_at = self.preemptor
+        priority, queued_at = self.preemptor.priority, self.preemptor.queued_at
         grants: Iterable[Grant] = self._holdings.grants(member.name)
         if policy is PreemptionPolicy.LOWER_PRIORITY:
             grants = [grant for grant in grants if grant.priority < priority]
@@ -75,7 +76,7 @@ class VictimSearch:
         if workload and is_own and self.preemptor.demand.queue.orders_by_usage:
             local_queue = self.queues.local_queues.get((workload.namespace, workload.local_queue or ''))
             use = local_queue.weighted_use if local_queue else 0.0
-        running = workload is None or workload.evicted_at is None
+        running = grant not in self.preemptor.evicting and (workload is None or workload.evicted_at is None)
         return running, is_own, -use, grant.priority, -grant.reserved_at, workload.uid if workload else ''
 
     def borrows(self, member: Member) -> bool:

@@ -43,9 +43,11 @@ class Placement(NamedTuple):
 def place(group: PodsToPlace, domains: FlavorDomains, usage: NodeUsage) -> Placement | None:
     """Return where the pods would go, or None if there is no room. `usage` is left as it was."""
     counts, needed = usage.counts(domains, group.shape), group.pods_to_place
-    for domain in _domains_with_room(group, counts):
-        if group.leader is None:
-            return _placement(group, _spread(group, counts, domain))
+    with_room = _domains_with_room(group, counts)
+    if group.leader is None:
+        tightest = next(with_room, None)
+        return _placement(group, _spread(group, counts, tightest)) if tightest else None
+    for domain in list(with_room):  # The counts change as the leader is tried here and there.
         for leaf in domain.leaves():
             if leaf in counts.eligible and pods_that_fit(group.leader, leaf, usage.used):
                 with usage.assuming([PlacedPods(leaf.key, group.leader, 1)]):
@@ -81,7 +83,7 @@ def _domains_with_room(group: PodsToPlace, counts: PodCounts) -> Iterator[Domain
     if fitting[domains.root.index] >= needed:
         for depth in depths:
             with_room = [domain for domain in domains.by_depth[depth] if fitting[domain.index] >= needed]
-            yield from sorted(with_room, key=lambda domain: fitting[domain.index])
+            yield from sorted(with_room, key=lambda domain: (fitting[domain.index], counts.unsliced[domain.index]))
 
 
 def _spread(group: PodsToPlace, counts: PodCounts, within: Domain) -> list[tuple[Domain, int]]:
@@ -96,8 +98,8 @@ def _spread(group: PodsToPlace, counts: PodCounts, within: Domain) -> list[tuple
         if depth <= slice_depth:
             children = [child for domain, _ in chosen for child in domain.children]
             chosen = _share_out(group.pods_to_place, children, counts, fills_gaps)
-        else:  # Slices have their domains by now, and their pods must stay in them.
-            chosen = [part for domain, pods in chosen for part in _share_out(pods, domain.children, counts, fills_gaps)]
+        else:  # Slices have their domains by now. Their pods stay in them, and always fill gaps first.
+            chosen = [part for domain, pods in chosen for part in _share_out(pods, domain.children, counts, True)]
     return chosen
 
 
@@ -105,7 +107,8 @@ def _share_out(pods: int, candidates: list[Domain], counts: PodCounts, fills_gap
     """Fill the emptiest domains, or with `fills_gaps` the fullest, and give the rest to the tightest with room."""
     fitting = counts.fitting
     ordered = [domain for domain in candidates if fitting[domain.index]]
-    ordered.sort(key=lambda domain: fitting[domain.index], reverse=not fills_gaps)
+    direction = 1 if fills_gaps else -1
+    ordered.sort(key=lambda domain: (direction * fitting[domain.index], counts.unsliced[domain.index]))
     chosen = []
     for position, domain in enumerate(ordered):
         if fitting[domain.index] >= pods:

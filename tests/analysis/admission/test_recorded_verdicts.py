@@ -76,7 +76,7 @@ def check_probe(model, request, probe):
 
 
 def test_the_fixtures_are_there():
-    assert {name.partition('/')[0] for name in CLUSTERS} == {'basic', 'classic'}
+    assert {name.partition('/')[0] for name in CLUSTERS} == {'basic', 'classic', 'fair'}
 
 
 @pytest.mark.parametrize('name', CLUSTERS)
