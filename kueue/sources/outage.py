@@ -70,8 +70,11 @@ def _decode(raw: Json) -> LeaderLease | None:
 
 def _visibility_is_unavailable(client: Client) -> bool:
     """Every user may ask for an API's resources, and the API server passes this question on to Kueue's pods."""
+    usual_retry, client.retry_throttled = client.retry_throttled, False  # A 429 shows that Kueue is there.
     try:
         client.get(f'/apis/visibility.{KUEUE}/v1beta1')
     except ApiError as error:
         return error.code == HTTPStatus.SERVICE_UNAVAILABLE
+    finally:
+        client.retry_throttled = usual_retry
     return False

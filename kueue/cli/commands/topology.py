@@ -15,7 +15,7 @@ from ..reader import ClusterReader, suggestion
 from ..render.output import Terminal, print_json
 from ..render.topology import show_topology
 
-_RIGHTS = 'Ask for the right to list resourceflavors, topologies, nodes, pods and workloads in the whole cluster.'
+_RIGHTS = 'Ask for the right to list clusterqueues, resourceflavors, topologies, nodes, pods and all workloads.'
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

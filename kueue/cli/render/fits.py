@@ -40,7 +40,8 @@ def _show_changes(page: Terminal, report: FitsReport) -> None:
 
 
 def _show_job(page: Terminal, job: JobVerdict) -> None:
-    page.heading(f'{job.kind} {job.namespace}/{job.name} {_headline(job)}.')
+    doubt = ', as far as can be told' if job.missing else ''
+    page.heading(f'{job.kind} {job.namespace}/{job.name} {_headline(job)}{doubt}.')
     page.field('Why', job.reason and f'{job.reason} ({job.cause})')
     if job.pod_sets:
         page.field('Gets', *(_describe_pod_set(pod_set, len(job.pod_sets) > 1) for pod_set in job.pod_sets))

@@ -21,7 +21,14 @@ MAX_DEPTH = 100
 MAX_VALUES = 1_000_000  # Aliases count as often as they are used, so that a small file cannot expand without end.
 _LONGEST_NAME = 253
 _JSON_SPACE = re.compile(r'[ \t\r\n]*')
-_SYNTAX_REMEDY = 'Correct the file. A template must be rendered first, as with `helm template`.'
+# The parser's own words do not point at these, and some cannot be seen in an editor.
+_SYNTAX_REMEDIES = {
+    '```': 'Remove the Markdown fence.',
+    '{{': 'Render the template first, as with `helm template`.',
+    '\t': 'Indent with spaces, not with tabs.',
+    '\N{NO-BREAK SPACE}': 'Replace the no-break spaces, which come with text that is copied from a web page.',
+    '//': 'JSON has no comments, and those of YAML start with #.',
+}
 
 
 class Manifest(NamedTuple):
@@ -99,10 +106,18 @@ def _yaml_values(text: str, file_name: str) -> list[object]:
         _check_size(text)
         return list(yaml.load_all(text, _Loader))
     except yaml.MarkedYAMLError as error:
-        line = f', line {error.problem_mark.line + 1}' if error.problem_mark else ''
-        raise Problem(f'{file_name}{line}: {shorten(str(error.problem), 200)}', error.note or _SYNTAX_REMEDY) from None
+        line = error.problem_mark.line if error.problem_mark else 0
+        cause = f'{file_name}, line {line + 1}: {shorten(str(error.problem), _LONGEST_NAME)}'
+        raise Problem(cause, error.note or _syntax_remedy(text, line)) from None
     except (yaml.YAMLError, *MALFORMED):  # The latter come from a value that does not suit its tag.
         raise Problem(f'{file_name} is not YAML or JSON', 'Check that it is the right file.') from None
+
+
+def _syntax_remedy(text: str, line: int) -> str:
+    """The parser often fails on the line after the mistake."""
+    nearby = '\n'.join(text.splitlines()[max(line - 1, 0) : line + 1]).replace('://', '')
+    remedies = (remedy for sign, remedy in _SYNTAX_REMEDIES.items() if sign in nearby)
+    return next(remedies, 'Check the indentation, quotes and brackets on that line and the one before.')
 
 
 def _check_size(text: str) -> None:

@@ -76,9 +76,11 @@ class Field:
         """Return a 32-bit whole number."""
         if self.value is None:
             return None
-        if type(self.value) is not int or not least <= self.value <= LARGEST_INT32:
-            self.refuse(f'must be a whole number from {least:,} to {LARGEST_INT32:,}', 'Write it without quotes.')
-        return self.value
+        number = self.value if isinstance(self.value, int | float) and not isinstance(self.value, bool) else None
+        if number is None or not least <= number <= LARGEST_INT32 or number % 1:
+            complaint = f'must be a whole number from {least:,} to {LARGEST_INT32:,}, and is {self.quoted()}'
+            self.refuse(complaint, 'Write it in digits, without quotes.')
+        return int(number)
 
     def number_in_text(self) -> int | None:
         """Return a number above zero that is held in a label or an annotation."""

@@ -25,6 +25,7 @@ _MIN_PARALLELISM = f'{PREFIX}job-min-parallelism'
 _POD_GROUP_NAME = f'{PREFIX}pod-group-name'
 _POD_GROUP_SIZE = f'{PREFIX}pod-group-total-count'
 _ONLY_POD_SET = 'main'
+_NAME = re.compile(r'[a-z0-9][-a-z0-9.]*')
 _NAMESPACE = re.compile(r'[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?')
 
 
@@ -57,6 +58,8 @@ def decode_jobs(manifests: Iterable[Manifest]) -> list[JobManifest]:
     """Decode jobs in the file's order. The Pods of a pod group become one job, in the place of the first of them."""
     members: dict[object, list[Manifest]] = {}
     for position, manifest in enumerate(manifests):
+        if not _NAME.fullmatch(manifest.name):
+            manifest.root['metadata']['name'].refuse('is not valid', 'Use lower-case letters, digits, dashes and dots.')
         manifest.root.refuse_strays({'metadata', 'spec'}, {'labels', 'annotations', 'namespace', 'template'})
         manifest.root['metadata'].refuse_strays({'namespace', 'labels', 'annotations'}, {QUEUE_LABEL})
         group = _pod_group_name(manifest)

@@ -96,6 +96,7 @@ def test_what_kueue_would_ignore_in_its_place_is_pointed_out():
         (TRAIN + '          nodeSelector: {a: b}\n', 'containers[0].nodeSelector does not belong there'),
         (job(template=pod_template(containers=[])), 'containers is missing'),
         (job(template={'spec': {'containers': [{'name': 'a'}], 'resources': {'limits': {GPU: 1}}}}), 'cannot hold'),
+        (job('My Job'), 'metadata.name is not valid'),
         (job(namespace='Team A'), "not a namespace's name"),
         (job(spec={'parallelism': 2}, annotations={'job-min-parallelism': '2'}), 'must be below the 2 pod(s)'),
         (job(template=pod_template(1, {'podset-slice-size': '2'})), 'slice-required-topology is missing'),
