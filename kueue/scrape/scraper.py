@@ -47,14 +47,7 @@ class KueueScraper(Pipeline):
     static_tags: Any  # The base class starts these two as lists, and then makes them tuples.
     tags: Any
 
-    def __init__(
-        self,
-        check: Any,
-        config: Mapping[str, Any],
-        *,
-        limit_is_set: LimitIsSet = lambda *_: None,
-        behind_service: bool = False,
-    ) -> None:
+    def __init__(self, check: Any, config: Mapping[str, Any], *, limit_is_set: LimitIsSet) -> None:
         self._options = options = with_defaults(config, check.config)
         super().__init__(check, options, limit_is_set)
         self.static_tags = self.tags = tuple(_PASSWORD.sub(r'\1', tag) for tag in self.static_tags)

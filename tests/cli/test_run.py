@@ -1,5 +1,6 @@
 """`kueue-check run` and `kueue-check demo`, as a user calls them."""
 
+import copy
 import json
 import time
 
@@ -8,7 +9,7 @@ import yaml
 from datadog_checks.kueue.cli.main import main
 
 from ..builders import Life
-from ..scrape.pages import histogram, pending
+from ..scrape.pages import admitted, histogram, pending
 
 
 @pytest.fixture(autouse=True)
@@ -135,3 +136,32 @@ def test_a_control_character_on_the_page_does_not_reach_the_json(api, run):
     _, out, _ = run(config(api, collect_workload_events=False), '--json')
     [metric] = json.loads(out)['runs'][-1]['metrics']
     assert 'custom_team:a b' in metric['tags']
+
+
+def test_an_instance_with_no_endpoint_reports_on_workloads_alone(api, run):
+    api.add(Life('a', 1).wait(1))
+    status, out, _ = run(yaml.safe_dump({'instances': [{'kube_config_dict': api.kubeconfig()}]}), '--json')
+    last = json.loads(out)['runs'][-1]
+    assert status == 0
+    assert 'kueue.workload.waiting' in {metric['name'] for metric in last['metrics']}
+    assert [check['name'] for check in last['service_checks']] == ['kueue.api.health']
+
+
+@pytest.mark.parametrize('holder', [{}, {'holderIdentity': 'an-agent', 'leaseDurationSeconds': 60}])
+def test_the_lease_is_left_alone_and_does_not_silence_the_command(api, run, holder):
+    api.add(Life('a', 1).wait(1))
+    api.add_lease('datadog', 'kueue-check', **holder)
+    before = copy.deepcopy(api.find('leases', 'datadog', 'kueue-check'))
+    # With so short an interval, an Agent's instance would be past the runs in which it holds back.
+    text = config(api, lease='datadog/kueue-check', min_collection_interval=0.01)
+    _, out, _ = run(text, '--runs', '6', '--interval', '0.05')
+    assert 'waiting_for_quota' in out
+    assert api.find('leases', 'datadog', 'kueue-check') == before
+
+
+def test_each_instance_has_its_own_count_of_series(api, run):
+    api.pages |= {'0': pending(1), '1': pending(1) + admitted(1)}
+    shared = {'collect_workload_events': False, 'kube_config_dict': api.kubeconfig()}
+    instances = [{'openmetrics_endpoint': f'{api.url}/{page}/metrics', **shared} for page in '01']
+    _, out, _ = run(yaml.safe_dump({'instances': instances}))
+    assert out.endswith('Instance 1 makes 1 series.\nInstance 2 makes 2 series.\n')
