@@ -10,18 +10,18 @@ spec:
   startingDeadlineSeconds: 120
   jobTemplate:
     spec:
-      backoffLimit: 0  # the next run is the retry
-      activeDeadlineSeconds: 540
+      backoffLimit: 0  # The next run is the retry.
+      activeDeadlineSeconds: 540  # This leaves room for the five minutes of --wait.
       template:
         spec:
           serviceAccountName: kueue-rebalance
           restartPolicy: Never
           containers:
             - name: rebalance
-              image: registry.example.com/kueue-check:latest  # built from the Dockerfile here
+              image: registry.example.com/kueue-check:latest  # Build it from the Dockerfile here.
               args:
                 - rebalance
-                - --prometheus-url=http://prometheus.monitoring.svc:9090
+                - --prometheus-url=http://prometheus.monitoring.svc:9090  # Remove this line to read metrics-server.
                 - --cpu-threshold=80
                 - --cpu-target=70
                 - --memory-threshold=80

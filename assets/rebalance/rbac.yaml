@@ -45,7 +45,7 @@ rules:
     resources: [pods/eviction, events]
     verbs: [create]
   # Optional, and only --apply uses it: the taint that steers replacements away from hot nodes. Without this rule a pod
-  # is evicted only if the scheduler would choose a cool node by itself.
+  # is evicted only if the scheduler would choose a cool node by itself. taint-policy.yaml narrows it to that taint.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [patch]

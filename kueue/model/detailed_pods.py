@@ -87,6 +87,12 @@ class DetailedPod(NamedTuple):
         return self.namespace, self.name
 
     @property
+    def cpu_and_memory(self) -> tuple[int, int]:
+        """What it requests of each, in thousandths."""
+        requested = self.requests
+        return requested.get('cpu', 0), requested.get('memory', 0)
+
+    @property
     def owner_key(self) -> str:
         """Names what stays the same when the pod is replaced."""
         return '/'.join((self.namespace, *(self.controller or (self.uid,))))

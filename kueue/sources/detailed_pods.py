@@ -68,7 +68,8 @@ def decode_detailed_pod(raw: Json) -> DetailedPod:
             local_volumes.append(volume['name'])
 
     images, host_ports = [], []
-    cpu, memory = pod.requests.get('cpu', 0), pod.requests.get('memory', 0)
+    totals = pod.requests
+    cpu, memory = totals.get('cpu', 0), totals.get('memory', 0)
     containers, init_containers = spec['containers'], spec.get('initContainers')
     for container in init_containers + containers if init_containers else containers:
         images.append(intern(container.get('image') or ''))

@@ -39,7 +39,7 @@ NODES = (node('hot', 90), node('cool', 10))
 def plane(tmp_path_factory, assets):
     with Cluster(tmp_path_factory.mktemp('cluster'), controllers=['disruption']) as cluster:
         cluster.apply({'apiVersion': 'v1', 'kind': 'Namespace', 'metadata': {'name': 'team'}})
-        for name in ('rbac.yaml', 'cronjob.yaml'):
+        for name in ('rbac.yaml', 'taint-policy.yaml', 'cronjob.yaml'):
             cluster.apply(*yaml.safe_load_all((assets / name).read_text()))
         yield cluster
 
@@ -456,3 +456,24 @@ def test_a_refused_taint_makes_the_run_rely_on_the_prediction_alone(scene, monke
 def test_a_node_selector_that_matches_nothing_is_an_error(scene):
     scene.add(*NODES)
     assert 'No node matches --node-selector' in scene.output('--node-selector=pool=gpu', status=1).err
+
+
+@pytest.mark.parametrize(
+    'patch',
+    [
+        {'metadata': {'labels': {'pool': 'gpu'}}},
+        {'spec': {'unschedulable': True}},
+        {'spec': {'taints': [{'key': 'kueue-rebalance/avoid', 'effect': 'NoExecute'}]}},
+    ],
+)
+def test_the_shipped_policy_lets_the_role_change_nothing_else_of_a_node(scene, patch):
+    scene.add(NODES[0])
+    client = Client(credentials.from_dict(scene.kubeconfig))
+
+    def refusal():  # The API server takes a moment to load a new policy.
+        try:
+            client.request('PATCH', '/api/v1/nodes/hot', {'dryRun': 'All'}, patch, 'application/merge-patch+json')
+        except ApiError as error:
+            return error.cause
+
+    assert 'nothing but its own PreferNoSchedule taint' in wait_until(refusal, 'a refusal', seconds=20)

@@ -67,7 +67,7 @@ class Allowances:
                 found.append(Allowance(('replicas', pod.controller.uid), others, NO_OTHER_REPLICA))
             # During a rollout a Deployment has two ReplicaSets, whose names differ in the hash alone.
             name = pod.controller.name.removesuffix(f'-{pod.labels.get("pod-template-hash")}')
-            reason = f'the limit of {policy.max_per_owner} evictions per owner is reached'
+            reason = f'the limit of evictions per owner, {policy.max_per_owner}, is reached'
             found.append(Allowance(('owner', pod.namespace, pod.controller.kind, name), policy.max_per_owner, reason))
         return found
 

@@ -82,7 +82,7 @@ class ImpactAssessor:
             is_pinned=_is_pinned(pod, workload, is_queued),
             requeues=requeues,
             gang=gang,
-            failure=self._failure(pod, marks, job, None if requeues else workload, replacement_seconds + age),
+            failure=self._failure(pod, marks, job, None if requeues else workload, age, replacement_seconds),
             replacement_seconds=replacement_seconds,
         )
 
@@ -95,14 +95,16 @@ class ImpactAssessor:
         return next(filter(None, found), None)
 
     def _failure(
-        self, pod: DetailedPod, marks: Labels, job: BatchJob | None, workload: Workload | None, redo_seconds: float
+        self, pod: DetailedPod, marks: Labels, job: BatchJob | None, workload: Workload | None, age: float, delay: float
     ) -> str | None:
-        """`redo_seconds` is how long it takes until a replacement has done the pod's work again."""
+        """`delay` is the time until the replacement starts. A job needs at least as long as it has run unfinished."""
         if marks.get(f'{KUEUE}/retriable-in-group') == 'false':
             return 'it would fail its pod group, which is not retriable'
-        # Kueue's clock goes on running, because the Workload stays admitted while its pod is replaced.
-        if workload and (limit := workload.max_run_seconds) and workload.run_seconds(self._now) + redo_seconds >= limit:
-            return f'it would end Workload {workload.name}: max-exec-time-seconds leaves no time to start over'
+        if workload and workload.max_run_seconds:
+            # Kueue's clock goes on running, because the Workload stays admitted while its pod is replaced.
+            used = workload.run_seconds(self._now)
+            if used + delay + max(age, used) >= workload.max_run_seconds:
+                return f'it would end Workload {workload.name}: max-exec-time-seconds leaves no time to start over'
         if job is None:
             if pod.controller and pod.controller.kind == 'Job':
                 return f'its Job {pod.controller.name} was not found'
@@ -113,7 +115,7 @@ class ImpactAssessor:
             return f'it could fail Job {job.name} through its podFailurePolicy'
         if not job.replaces_pods:
             return f'Job {job.name} has no completions, so it makes no new pod now that one has succeeded'
-        if job.deadline is not None and self._now + redo_seconds >= job.deadline:
+        if job.deadline is not None and self._now + delay + age >= job.deadline:
             return f'it would fail Job {job.name}: activeDeadlineSeconds leaves no time to start over'
         if job.on_eviction is FailureAction.COUNT and job.retries_per_index is not None:
             failures = marks.get('batch.kubernetes.io/job-index-failure-count', '')

@@ -49,7 +49,7 @@ class NodeState:
         self.scored_cpu = self.scored_memory = 0
         self.ports: set[tuple[str, int]] = set()
         # A terminating pod may or may not be gone when a replacement is placed, so the worse case is assumed.
-        self.add_requests(pods if self.is_cool else (pod for pod in pods if not pod.terminating))
+        self.add_requests(pods if self.is_cool else [pod for pod in pods if not pod.terminating])
 
     def add_requests(self, pods: Iterable[DetailedPod], count: int = 1) -> None:
         """A count of -1 takes the pods' requests off the node."""

@@ -84,7 +84,7 @@ class Placement:
 
     def book(self, pod: DetailedPod, usage: Load, destination: NodeState, count: int = 1) -> None:
         """Counts the pod on its destination. A count of -1 takes the booking back."""
-        destination.add_requests((pod,), count)
+        destination.add_requests([pod], count)
         destination.add_load(usage, count)
         self.neighbours.move(pod, destination.name if count > 0 else pod.node)
 

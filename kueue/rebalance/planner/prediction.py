@@ -79,7 +79,7 @@ class Predictor:
         self._placement.book(pod, usage, destination, count)
         source = self._placement.nodes.get(pod.node)
         if source:
-            source.add_requests((pod,), -count)
+            source.add_requests([pod], -count)
         self._favourites.clear()
         for ranking in self._rankings.values():
             for state in filter(None, (source, destination)):
@@ -119,12 +119,12 @@ class Predictor:
         # The pod may be gone before its replacement is placed, which makes its own node as attractive as can be.
         source = self._placement.nodes.get(pod.node)
         if source:
-            source.add_requests((pod,), -1)
+            source.add_requests([pod], -1)
         try:
             outcome = self._predict(pod, usage, source, steered=obstacle is None)
         finally:
             if source:
-                source.add_requests((pod,))
+                source.add_requests([pod])
         return outcome + hint if isinstance(outcome, str) else outcome
 
     def _obstacle_to_steering(self, pod: DetailedPod, replacement_seconds: float) -> str | None:
@@ -215,7 +215,7 @@ class Predictor:
 
 
 def _has_requests(pod: DetailedPod) -> bool:
-    return bool(pod.requests.get('cpu') or pod.requests.get('memory'))
+    return any(pod.cpu_and_memory)
 
 
 def _best(nodes: Sequence[NodeState], scores: Scores, wanted: Iterable[bool]) -> NodeState:

@@ -39,7 +39,7 @@ def least_allocated_scores(pod: DetailedPod, nodes: Sequence[NodeState]) -> Scor
 
 def balance_scores(pod: DetailedPod, nodes: Sequence[NodeState]) -> Scores:
     """NodeResourcesBalancedAllocation favours the nodes whose CPU and memory would be requested to the same degree."""
-    cpu, memory = pod.requests.get('cpu', 0), pod.requests.get('memory', 0)
+    cpu, memory = pod.cpu_and_memory
     differences = (
         (s.allocatable_cpu - s.free['cpu'] + cpu) / s.allocatable_cpu
         - (s.allocatable_memory - s.free['memory'] + memory) / s.allocatable_memory

@@ -59,4 +59,4 @@ def test_the_two_replica_sets_of_a_rollout_count_as_one_owner():
         for revision in ('old', 'new')
         for on in ('hot', 'cool')
     ]
-    assert list(by_default(*pods).stays.values()) == ['the limit of 1 evictions per owner is reached']
+    assert list(by_default(*pods).stays.values()) == ['the limit of evictions per owner, 1, is reached']

@@ -163,7 +163,7 @@ def test_a_job_that_would_take_exit_code_0_for_success_needs_someone_to_vouch_fo
     assert relieve(job('train', **spec), worker(), assume_nonzero_exit=True).moves == {'p': 'cool'}
 
 
-@pytest.mark.parametrize(('limit_hours', 'past_hours', 'goes'), [(3, 0, False), (5, 0, True), (5, 2, False)])
+@pytest.mark.parametrize(('limit_hours', 'past_hours', 'goes'), [(3, 0, False), (5, 0, True), (7, 2, False)])
 def test_a_workload_with_no_execution_time_to_do_the_work_again_is_spared(limit_hours, past_hours, goes):
     limited = workload('w', 'train', maximumExecutionTimeSeconds=limit_hours * 3600)  # It has run for two hours.
     limited['status']['accumulatedPastExecutionTimeSeconds'] = past_hours * 3600
