@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from enum import StrEnum
 
-from ..model.causes import QUEUED
+from ..model.causes import NEVER_CLEARS, QUEUED
 from ..model.queues import ClusterQueue
 from ..model.workload import Workload
 from .forecast import Estimate, NoEstimate
@@ -70,8 +70,9 @@ class Backlog:
 
     def estimate(self, job: WaitingJob) -> Estimate | NoEstimate:
         uid = job.workload.uid
-        queued = job.cause in QUEUED and uid in self._visible_positions and not self.is_blocked(job)
-        if self._sees_whole_line or not queued:
+        if job.cause not in QUEUED:
+            return NoEstimate.CANNOT_FIT if job.cause in NEVER_CLEARS else NoEstimate.NOT_QUEUED
+        if self._sees_whole_line or uid not in self._visible_positions or self.is_blocked(job):
             return self._forecast(job.workload)
         if self.positions.get(uid) != self._visible_positions[uid]:
             return NoEstimate.UNSEEN_JOBS

@@ -67,8 +67,8 @@ def _joined(parts: Sequence[str]) -> str:
 def _no_matching_flavor(obstacle: obstacles.NoMatchingFlavor) -> str:
     reasons = [f'{each.flavor} {_mismatch(each)}' for each in obstacle.mismatches[:_MOST_FLAVORS_NAMED]]
     if more := len(obstacle.mismatches) - len(reasons):
-        reasons.append(f'so on for {more} more')
-    return f'It can use no flavor of {obstacle.resource}' + (f': {_joined(reasons)}.' if reasons else '.')
+        reasons.append(f'and so on for {more} more')
+    return f'It can use no flavor of {obstacle.resource}' + (f': {"; ".join(reasons)}.' if reasons else '.')
 
 
 def _mismatch(mismatch: FlavorMismatch) -> str:

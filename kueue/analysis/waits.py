@@ -5,39 +5,25 @@ view, so a cause never depends on the order in which objects were read.
 """
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..model.amounts import Amounts, summed
-from ..model.causes import NEVER_CLEARS, QUEUED, Cause, Wait
+from ..model.causes import NEVER_CLEARS, QUEUED, Cause
 from ..model.pod_sets import PodSet
 from ..model.queues import ClusterQueue
 from ..model.stated_cause import ruled_out_flavors, stated_cause
 from ..model.workload import Workload
 from .admission import obstacles
 from .admission.model import AdmissionModel
-from .admission.verdict import AdmissionRequest, MissingInput, Start, Verdict
+from .admission.verdict import AdmissionRequest, MissingInput
+from .cause_rules import cause_of_obstacle, fits_now, weigh
+from .contention import Candidate, outrun_jobs
 from .order import Positions, in_order
+from .quota.tree import CohortTree
 from .twins import Twins
 
 _IN_LINE = QUEUED | NEVER_CLEARS
-# Without one of these the model's figures for quota may be wrong in either direction.
-_NEEDED_FOR_QUOTA = frozenset(
-    {MissingInput.QUEUES, MissingInput.COHORTS, MissingInput.CHARGES, MissingInput.QUEUE_SETTING}
-)
-_CAUSES: dict[type, Cause] = {
-    obstacles.QueueNotFound: Cause.QUEUE_MISSING,
-    obstacles.QueueStopped: Cause.QUEUE_INACTIVE,
-    obstacles.QueueInactive: Cause.QUEUE_INACTIVE,
-    obstacles.CohortCycle: Cause.QUEUE_INACTIVE,
-    obstacles.NamespaceNotSelected: Cause.INVALID_REQUEST,
-    obstacles.RequestAboveLimit: Cause.INVALID_REQUEST,
-    obstacles.InvalidTopologyRequest: Cause.INVALID_REQUEST,
-    obstacles.ResourceNotCovered: Cause.NO_MATCHING_FLAVOR,
-    obstacles.NoMatchingFlavor: Cause.NO_MATCHING_FLAVOR,
-    obstacles.ExceedsQuota: Cause.EXCEEDS_MAX_QUOTA,
-    obstacles.QuotaInUse: Cause.WAITING_FOR_QUOTA,
-}
 
 
 class WaitingJob(NamedTuple):
@@ -95,18 +81,45 @@ class WaitAnalysis:
     def __init__(self, model: AdmissionModel) -> None:
         self.model, self._view = model, model.view
         self._results: dict[str | None, QueueWaits] = {}
+        self._taken_alone: dict[str | None, QueueWaits] = {}
+        self._outrun: dict[CohortTree, dict[str, obstacles.Obstacle]] = {}
 
     def of(self, cluster_queue: str | None, positions: Positions | None = None) -> QueueWaits:
         """Judge one ClusterQueue, in Kueue's own order if given. None is for jobs whose ClusterQueue is unknown."""
         if positions:
-            return self._work_out(cluster_queue, positions)
+            return self._with_contention(cluster_queue, self._work_out(cluster_queue, positions))
         if cluster_queue not in self._results:
-            self._results[cluster_queue] = self._work_out(cluster_queue, None)
+            self._results[cluster_queue] = self._with_contention(cluster_queue, self._alone(cluster_queue))
         return self._results[cluster_queue]
 
     def request_of(self, job: WaitingJob) -> AdmissionRequest:
         """Return the question to put to the model about a job, with all that Kueue has said about it or its twin."""
         return self._request(job.workload, job.spoken_for)
+
+    def _alone(self, name: str | None) -> QueueWaits:
+        if name not in self._taken_alone:
+            self._taken_alone[name] = self._work_out(name, None)
+        return self._taken_alone[name]
+
+    def _with_contention(self, name: str | None, waits: QueueWaits) -> QueueWaits:
+        """Give a cause to the unevaluated jobs that fit now, but whose quota other jobs will take first."""
+        tree = self.model.quota.tree_of(name) if name and waits.fitting != 0 else None
+        if not name or not tree or not any(job.fits_now and job.cause is Cause.NOT_EVALUATED for job in waits.line):
+            return waits
+        if tree not in self._outrun:
+            lines = [self._candidates(each) for each in sorted(tree.cluster_queues)]
+            self._outrun[tree] = outrun_jobs(self.model, name, lines)
+        outrun = self._outrun[tree]
+
+        def settled(job: WaitingJob) -> WaitingJob:
+            obstacle = outrun.get(job.workload.uid) if job.cause is Cause.NOT_EVALUATED else None
+            return job._replace(cause=cause_of_obstacle(obstacle)) if obstacle else job
+
+        return replace(waits, line=list(map(settled, waits.line)), head=waits.head and settled(waits.head))
+
+    def _candidates(self, name: str) -> list[Candidate]:
+        fitting = (job for job in self._alone(name).line if job.fits_now and job.cause is not Cause.BLOCKED_BY_HEAD)
+        return [Candidate(job.workload.uid, self.request_of(job)) for job in fitting]
 
     def _work_out(self, name: str | None, positions: Positions | None) -> QueueWaits:
         queues = self._view.queues
@@ -149,13 +162,13 @@ class WaitAnalysis:
             return _Judgement(stated, amounts, twin)
         spoken_for = twin or workload
         verdict = self.model.judge(self._request(workload, spoken_for), preempt=False)
-        cause = _combine(stated, spoken_for, verdict, queue)
+        cause = weigh(stated, spoken_for, verdict, queue)
         refused = stated is not Cause.NOT_EVALUATED
         return _Judgement(
             cause,
             amounts,
             twin,
-            fits_now=cause in QUEUED and _fits_now(stated, verdict),
+            fits_now=cause in QUEUED and fits_now(cause if cause is Cause.TOPOLOGY else stated, verdict),
             needs_cohorts=not refused and MissingInput.COHORTS in verdict.missing,
             keeps_head=not isinstance(verdict.obstacle, obstacles.NamespaceNotSelected),
         )
@@ -189,13 +202,6 @@ class WaitAnalysis:
         return self.model.request_of(workload, ruled_out_flavors(spoken_for))._replace(pod_sets=pod_sets)
 
 
-def cause_of_obstacle(obstacle: obstacles.Obstacle) -> Cause:
-    """Return the cause under which an obstacle is counted."""
-    if isinstance(obstacle, obstacles.NoRoom):
-        return Cause.EXCEEDS_TOPOLOGY if obstacle.even_if_empty else Cause.TOPOLOGY
-    return _CAUSES[type(obstacle)]
-
-
 def _is_queued(workload: Workload) -> bool:
     return workload.reserved_at is None and not (workload.wait and workload.wait.never_queued)
 
@@ -213,47 +219,3 @@ def _all_that_matters(job: Workload) -> Hashable:
         job.replaces,
         job.reserved_at is None,
     )
-
-
-def _combine(stated: Cause, spoken_for: Workload, verdict: Verdict, queue: ClusterQueue) -> Cause:
-    """Decide between what Kueue has stated and what the model finds."""
-    wait, obstacle = spoken_for.wait, verdict.obstacle
-    found = cause_of_obstacle(obstacle) if obstacle else None
-    assert wait
-    if stated is Cause.EXCEEDS_TOPOLOGY and len(queue.flavors) > 1 and verdict.outcome is not Start.NEVER:
-        # Kueue places a job in one flavor at a time, and may yet try another.
-        return (found or Cause.TOPOLOGY) if not verdict.missing else stated
-    # Queues are read less often than Workloads, so a queue that seems missing may only be new.
-    if stated in NEVER_CLEARS or found is None or found is Cause.QUEUE_MISSING:
-        return stated
-    if found is Cause.QUEUE_INACTIVE:  # Kueue leaves its last message in place when a cohort gets a cycle.
-        return found
-    if stated is Cause.WAITING_FOR_PREEMPTION:
-        return stated
-    certain = _NEEDED_FOR_QUOTA.isdisjoint(verdict.missing)
-    if found in NEVER_CLEARS:
-        return found if certain and not _contradicts(wait, spoken_for, obstacle) else stated
-    kueue_named_it = wait.from_flavors and stated is wait.cause
-    return stated if kueue_named_it or not certain else found
-
-
-def _contradicts(wait: Wait, workload: Workload, obstacle: obstacles.Obstacle | None) -> bool:
-    """Tell whether Kueue has got past the point at which the model says the job must always fail.
-
-    Kueue stops at the first pod set or resource that fails, and up to v0.19 it words full nodes like too few nodes. So
-    "busy" is no proof that the job can ever start.
-    """
-    if not wait.from_flavors or len(workload.pod_sets) > 1:
-        return False
-    if isinstance(obstacle, obstacles.ExceedsQuota | obstacles.NoMatchingFlavor | obstacles.ResourceNotCovered):
-        return wait.cause is Cause.TOPOLOGY or any(short.resource == obstacle.resource for short in wait.shortfalls)
-    return False
-
-
-def _fits_now(stated: Cause, verdict: Verdict) -> bool:
-    """The model may overrule a refusal of Kueue's only if it has seen all that Kueue saw."""
-    if verdict.outcome is not Start.NOW:
-        return False
-    if stated is Cause.TOPOLOGY and all(part.domain is None for part in verdict.pod_sets):
-        return False
-    return stated is Cause.NOT_EVALUATED or _NEEDED_FOR_QUOTA.isdisjoint(verdict.missing)

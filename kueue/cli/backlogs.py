@@ -89,7 +89,8 @@ class Backlogs:
         if visibility is None or self._client is None or self._asked >= MOST_QUEUES_ASKED:
             return None
         self._asked += 1
-        usual_timeout, self._client.timeout = self._client.timeout, _VISIBILITY_TIMEOUT_SECONDS
+        usual = self._client.timeout, self._client.retry_throttled
+        self._client.timeout, self._client.retry_throttled = _VISIBILITY_TIMEOUT_SECONDS, False
         served = False
         try:
             served = bool(visibility.version())
@@ -99,4 +100,4 @@ class Backlogs:
                 self._visibility = None  # It is absent, down or throttled, so it is left alone.
             return None
         finally:
-            self._client.timeout = usual_timeout
+            self._client.timeout, self._client.retry_throttled = usual

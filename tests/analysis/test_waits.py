@@ -4,7 +4,7 @@ import pytest
 from datadog_checks.kueue.model.amounts import Amount
 from datadog_checks.kueue.model.causes import Cause
 from datadog_checks.kueue.model.nodes import HOSTNAME, Node, Nodes
-from datadog_checks.kueue.model.queues import Cohort, QueueKind, ResourceFlavor, Topology
+from datadog_checks.kueue.model.queues import Cohort, LocalQueue, QueueKind, ResourceFlavor, Topology
 
 from ..sources.kueue_messages import GPU, NO_ROOM, busy, no_flavor, other_labels, tainted, too_big
 from .waiting_jobs import analysis, causes, job, queue, running
@@ -57,6 +57,14 @@ def test_the_model_judges_what_kueue_has_not():
         'tpu': 'no_matching_flavor',
     }
     assert waits.fitting == 1
+
+
+def test_of_the_jobs_that_fit_alone_only_those_that_get_the_quota_stay_unevaluated():
+    rival = queue('rival', {'h100': 0}, cohortName='all'), LocalQueue('other', 'gpu', 'rival')
+    jobs = [running('busy', 5), job('first', 700), job('second', 650), job('theirs', namespace='other', gpus=2)]
+    waits = judge(jobs, queue(cohortName='all'), *rival)
+    assert causes(waits) == {'first': 'not_evaluated', 'second': 'waiting_for_quota'}
+    assert waits.fitting == 2
 
 
 def test_a_resource_that_kueue_excludes_is_not_held_against_a_job():
@@ -126,6 +134,13 @@ def test_the_nodes_tell_a_job_that_can_never_be_placed_from_one_that_waits():
     without_nodes = judge([wide], *RACKS)
     assert causes(without_nodes) == {'wide': 'topology'}
     assert without_nodes.fitting == 0
+
+
+def test_a_job_that_an_omitted_flavor_has_quota_for_has_failed_on_its_nodes():
+    says = no_flavor('Flavor "a100" does not support TopologyAwareScheduling')
+    waits = judge([job('a', says=says, pods=6, pod_set=IN_ONE_RACK)], queue(quotas={'h100': 8, 'a100': 8}), *RACKS)
+    assert causes(waits) == {'a': 'topology'}
+    assert waits.fitting == 0
 
 
 def test_a_cohort_cycle_stops_the_queue_whatever_kueue_last_said():

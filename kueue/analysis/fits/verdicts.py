@@ -11,11 +11,11 @@ from ...problem import Problem
 from ...text import some
 from ..admission.model import AdmissionModel
 from ..admission.verdict import AssignedPodSet, MissingInput, Start, Verdict, Victim
+from ..cause_rules import cause_of_obstacle
 from ..job_reports import identity_of, seconds_since
 from ..obstacle_text import describe_obstacle
 from ..order import queued_at
 from ..reported import reported_amounts
-from ..waits import cause_of_obstacle
 from .changes import QueueChanges
 from .cycles import Admission, Contender
 from .lines import Lines

@@ -3,17 +3,23 @@
 from typing import NamedTuple
 
 from ...model.causes import NEVER_CLEARS, QUEUED, Cause
+from ...model.queues import QueueKind
 from ...text import duration, some
-from ..admission.obstacles import ExceedsQuota, Obstacle, QuotaInUse
+from ..admission.obstacles import ExceedsQuota, Obstacle, QueueNotFound, QuotaInUse
 from ..admission.verdict import MissingInput
 from ..backlog import Backlog
+from ..cause_rules import cause_of_obstacle, lacks_nodes
+from ..fits.cycles import Contender
+from ..fits.lines import Lines
 from ..job_reports import JobIdentity, identity_of, total_of
 from ..obstacle_text import describe_obstacle
-from ..waits import WaitAnalysis, WaitingJob, cause_of_obstacle
+from ..order import queued_at
+from ..waits import WaitAnalysis, WaitingJob
 from .holders import holders_of
 from .report import AheadReport, WaitReport
 
 _AHEAD_SHOWN = 5
+_JOBS_NAMED = 3
 
 
 class _Finding(NamedTuple):
@@ -61,7 +67,11 @@ def obstacle_of(job: WaitingJob, waits: WaitAnalysis) -> Obstacle | None:
     """Return the model's obstacle for a job, unless it disagrees with the job's cause or its figures may be wrong."""
     if job.workload.reserved_at is not None or job.cause is Cause.WAITING_FOR_PREEMPTION:
         return None
-    verdict = waits.model.judge(waits.request_of(job), preempt=False)
+    request, wait = waits.request_of(job), job.spoken_for.wait
+    if wait and job.cause in NEVER_CLEARS:  # The model gives the figures only for flavors that it judges itself.
+        knows_flavors = QueueKind.FLAVORS not in waits.model.view.queues.unread
+        request = request._replace(ruled_out=frozenset() if knows_flavors else request.ruled_out - wait.too_small)
+    verdict = waits.model.judge(request, preempt=False)
     obstacle = verdict.obstacle
     uncertain = MissingInput.COHORTS in verdict.missing or MissingInput.CHARGES in verdict.missing
     if obstacle is None or (uncertain and isinstance(obstacle, QuotaInUse | ExceedsQuota)):
@@ -82,17 +92,45 @@ def _find(job: WaitingJob, backlog: Backlog, waits: WaitAnalysis) -> _Finding:
     if backlog.head and job.cause is Cause.BLOCKED_BY_HEAD:
         return _behind(backlog.head, 'is first in line, although this job would fit now', waits)
     if job.fits_now and job.cause is not Cause.WAITING_FOR_PREEMPTION:
-        return _Finding('It fits now, and Kueue has yet to try it' + (' again.' if job.message else '.'))
+        return _although_it_fits(job, waits)
     if obstacle := obstacle_of(job, waits):
         has_changed = cause_of_obstacle(obstacle) is not job.cause
         lead = 'Since Kueue last tried it, something else has come in its way. ' * has_changed
-        return _Finding(lead + describe_obstacle(obstacle), obstacle)
+        return _Finding(lead + describe_obstacle(obstacle) + _other_queues(obstacle, waits), obstacle)
     return _Finding()
+
+
+def _although_it_fits(job: WaitingJob, waits: WaitAnalysis) -> _Finding:
+    """Play Kueue's next cycles, to see whether other jobs will take what this one needs."""
+    model, workload, request = waits.model, job.workload, waits.request_of(job)
+    if lacks_nodes(model.judge(request, preempt=False)):
+        return _Finding('The quota that it needs is free now. Whether the nodes have room could not be read.')
+    if demand := model.demand(request):
+        queue = demand.queue
+        this = Contender(workload, queue.name, demand, request.priority, queued_at(workload), queue.strict_fifo)
+        cycles = Lines(model, ()).play(demand.tree, this)
+        if head := cycles.held_back_by:
+            return _Finding(
+                f'It would fit now, but Kueue keeps that quota for {identity_of(head.workload).short_name}, '
+                f'which waits at the head of the StrictFIFO queue {head.cluster_queue}.'
+            )
+        if cycles.admissions and not cycles.state.fits(demand):
+            first = some((identity_of(each.contender.workload).short_name for each in cycles.admissions), _JOBS_NAMED)
+            return _Finding(f'It would fit now, but Kueue tries {first} first, and then there is too little left.')
+    return _Finding('It fits now, and Kueue has yet to try it' + (' again.' if job.message else '.'))
+
+
+def _other_queues(obstacle: Obstacle, waits: WaitAnalysis) -> str:
+    """A missing LocalQueue is most often a typing mistake."""
+    if not isinstance(obstacle, QueueNotFound) or obstacle.cluster_queue:
+        return ''
+    names = [name for namespace, name in waits.model.view.queues.routes if namespace == obstacle.namespace]
+    return f' It has {some(names)}.' if names else ''
 
 
 def _behind(other: WaitingJob, situation: str, waits: WaitAnalysis) -> _Finding:
     obstacle = obstacle_of(other, waits)
-    detail = describe_obstacle(obstacle) if obstacle else other.message
+    detail = describe_obstacle(obstacle) if obstacle else f'Kueue says: {other.message}' if other.message else ''
     text = f'{_name(other)} {situation}. That job waits because {other.cause.meaning}. {detail}'
     return _Finding(text.rstrip(), obstacle, other)
 

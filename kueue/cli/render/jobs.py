@@ -7,7 +7,7 @@ from ...text import duration, shorten
 from .layout import main_amount
 from .output import Terminal, counted
 
-_LONGEST_DETAIL = 160  # `why` and the JSON have the whole text.
+_LONGEST_DETAIL = 110  # `why` and the JSON have the whole text.
 
 
 def show_jobs(page: Terminal, report: JobsReport, most: int | None = None) -> None:

@@ -73,7 +73,7 @@ def show_why(page: Terminal, report: WhyReport) -> None:
     if report.finish:
         page.field('Outcome', f'{report.finish.outcome} ({report.finish.reason})', report.finish.message)
     if report.wait:
-        _show_wait(page, report.wait)
+        _show_wait(page, report.wait, bool(report.kueue_down))
     if report.unhealthy_nodes:
         page.field('Failed node', f'{some(report.unhealthy_nodes)}. Kueue looks for a replacement, or evicts the job.')
     if report.pods:
@@ -110,7 +110,7 @@ def _advice(report: WhyReport) -> str | None:
     return _STATES[report.state].advice
 
 
-def _show_wait(page: Terminal, wait: WaitReport) -> None:
+def _show_wait(page: Terminal, wait: WaitReport, kueue_is_down: bool) -> None:
     shortfalls = [
         f'It is short of {each.quantity} {each.resource} in flavor {each.flavor}.' for each in wait.shortfalls
     ]
@@ -125,7 +125,9 @@ def _show_wait(page: Terminal, wait: WaitReport) -> None:
     if wait.position:
         source = 'as Kueue lists it' if wait.order is Order.KUEUE else 'by priority and age'
         page.field('Position', f'{wait.position:,} in its ClusterQueue, {source}.{_PASSING[wait.strategy]}')
-    if estimate := wait.estimate:
+    if wait.estimate and kueue_is_down:
+        page.field('Starts', 'Not before Kueue is back.')
+    elif estimate := wait.estimate:
         likely = f'In about {duration(estimate.likely_seconds)} ({estimate_range(estimate)})'
         page.field('Starts', f'{likely}, judging by {counted(estimate.samples, "finished run")}.')
     else:
