@@ -1,10 +1,13 @@
 """Holds a built wheel against the checkout, and runs the installed check with only what the Agent bundles.
 
-usage: python scripts/check_wheel.py WHEEL     (in an environment with the wheel but without the cli extra)
+usage: python scripts/check_wheel.py WHEEL     (in an environment with the wheel but without its other dependencies)
 """
 
 import importlib.util
+import json
+import subprocess
 import sys
+import tempfile
 import zipfile
 from pathlib import Path
 
@@ -46,7 +49,18 @@ def check_runs() -> None:
     aggregator.assert_service_check('kueue.api.health', KueueCheck.OK)
 
 
+def check_doctor_runs() -> None:
+    """The wheel puts the commands into the Agent's container too, where nothing more can be installed."""
+    with FakeCluster() as server, tempfile.TemporaryDirectory() as folder:
+        kubeconfig = Path(folder, 'kubeconfig')
+        kubeconfig.write_text(json.dumps(server.kubeconfig()))
+        command = [Path(sys.executable).with_name('kueue-check'), 'doctor', '--kubeconfig', kubeconfig]
+        done = subprocess.run(command, capture_output=True, text=True)
+    assert 'May list workloads.' in done.stdout, done.stdout + done.stderr
+
+
 if __name__ == '__main__':
     check_contents(sys.argv[1])
     check_runs()
-    print('The wheel is complete, and the check runs on what the Agent bundles.')
+    check_doctor_runs()
+    print('The wheel is complete, and the check and doctor run on what the Agent bundles.')
