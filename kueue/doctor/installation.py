@@ -50,7 +50,7 @@ def check_visibility(client: Client, kueue_version: str, namespaces: Sequence[st
         if questions:
             questions[0](1)
     except ApiError as error:
-        # A refusal is no fault: the Agent has no use for this API, and so no right to it.
+        # A refusal is no fault, since the commands can work out the order themselves.
         result = Result.SKIP if error.code == HTTPStatus.FORBIDDEN else Result.WARN
         yield Finding(Link.VISIBILITY, result, f'{error.cause} Only the commands use it.', error.remedy)
     else:

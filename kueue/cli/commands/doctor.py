@@ -96,7 +96,9 @@ def _examine_cluster(client: Client, scope: Scope, needs_service: bool) -> Itera
     if api.kueue_version is None:
         return
     yield from attempt(Link.SERVICE, partial(check_services, client, bool(api.operator_version), needs_service))
-    yield from attempt(Link.VISIBILITY, partial(check_visibility, client, api.kueue_version, scope.namespaces))
+    # Only the commands use the visibility API, so the Agent is not told to ask for it.
+    if not scope.client_is_agent:
+        yield from attempt(Link.VISIBILITY, partial(check_visibility, client, api.kueue_version, scope.namespaces))
     if not scope.is_about_agent:
         yield _OWN_ACCESS
 
