@@ -60,7 +60,7 @@ def test_every_configuration_loads(path):
         ('{clustercheck: true, instances: [{openmetrics_endpoint: "http://a"}]}', 'unknown option'),
         ('confd: {kueue.yaml: "instances: [{openmetrics_endpoint: a, timeout: soon}]"}', 'timeout'),
         ('confd: {keue.yaml: "instances: [{openmetrics_endpoint: a}]"}', 'not recognized'),
-        ("""ad.datadoghq.com/endpoints.checks: '{"kueue": {"instances": [{}]}}'""", 'openmetrics_endpoint'),
+        ("""ad.datadoghq.com/endpoints.checks: '{"kueue": {"instances": [{"lease": "a"}]}}'""", 'lease'),
         ('workload_event_types: [preempted]', 'workload_event_types'),
         ('{bearer_token_auth: true, tls_verify: false}', 'exposed'),
     ],

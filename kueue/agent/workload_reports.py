@@ -91,8 +91,8 @@ class WorkloadReports:
         for namespace, taken in updates.items():
             for change in taken.changes:
                 self._guarded(self._meters[namespace].apply, change)
-        for workload in rejudged or ():
-            self._meters[None if None in self._meters else workload.namespace].enter([workload])
+        for namespace, meter in self._meters.items() if rejudged else ():
+            meter.enter(workload for workload in rejudged or () if namespace in (None, workload.namespace))
         if self._failure and self._analysed:
             self._guarded(self.audit)
         for namespace, meter in self._meters.items():

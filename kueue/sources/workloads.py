@@ -109,10 +109,11 @@ def _relatives(metadata: Json) -> _Fields:
 def _add_resources(fields: _Fields, spec: Json, status: Json, finished: bool) -> None:
     fields['pod_sets'] = decode_pod_sets(spec, status)
     if admission := status.get('admission'):
-        fields['amounts'] = held_amounts(spec, status)
+        assignments = decode_assignments(admission)
+        fields['amounts'] = held_amounts(fields['pod_sets'], assignments)
         fields['cluster_queue'] = intern(admission.get('clusterQueue') or '') or None
         if not finished:
-            fields['assignments'] = decode_assignments(admission)
+            fields['assignments'] = assignments
     elif status.get('resourceRequests'):
         fields['amounts'] = stated_requests(status)
     else:

@@ -19,37 +19,48 @@ class BorrowingMeter:
         self._sees_all_workloads = sees_all_workloads
         self._held: dict[_Key, int] = {}  # as of the last settlement
         self._changes: dict[_Key, list[tuple[float, int]]] = {}  # since then: when, and by how much
-        self._borrowing: dict[_Key, Series] = {}  # the keys that were beyond their quota at some time in the last run
+        self._rates: dict[_Key, tuple[Series, float]] = {}  # what is being borrowed now, in whole units
         self._queues = Queues()
 
-    def add(self, cluster_queue: str, amounts: Amounts, sign: int, at: float) -> None:
+    def add(self, cluster_queue: str, amounts: Amounts, jobs: int, at: float) -> None:
+        """Count jobs that begin to hold these amounts each, or that stop if `jobs` is negative."""
         for resource, flavor, milli in amounts:
             if flavor:
-                self._changes.setdefault((cluster_queue, resource, flavor), []).append((at, sign * milli))
+                self._changes.setdefault((cluster_queue, resource, flavor), []).append((at, jobs * milli))
 
     def settle(self, since: float, until: float, queues: Queues) -> Rows:
-        """Return what was borrowed between two times. Only a change, or a queue that borrows, costs any work."""
-        keys = {*self._changes, *(self._borrowing if queues is self._queues else self._held)}
-        known, self._borrowing, self._queues, rows = self._borrowing, {}, queues, Rows()
-        for key in keys:
-            held, time, borrowed = self._held.pop(key, 0), since, 0.0
-            changes = sorted(self._changes.get(key, ()))
-            final = held + sum([milli for _, milli in changes])
-            if final:
-                self._held[key] = final
-            queue = queues.cluster_queues.get(key[0])
-            if queue is None or queue.cohort is None or (quota := queue.quotas.get(key[1:])) is None:
-                continue
-            elsewhere = 0 if self._sees_all_workloads else max(queue.reserved.get(key[1:], 0) - final, 0)
-            for at, milli in [*changes, (until, 0)]:
-                at = min(max(at, time), until)
-                if held > 0 and held + elsewhere > quota.nominal:
-                    borrowed += (held + elsewhere - quota.nominal) * held / (held + elsewhere) * (at - time)
-                held, time = held + milli, at
-            if borrowed or final + elsewhere > quota.nominal:
-                series = known.get(key) or Series(BORROWED_TIME, cluster_queue=key[0], resource=key[1], flavor=key[2])
-                self._borrowing[key] = series
+        """Return what was borrowed between two times."""
+        changed = self._changes.keys() | (() if queues is self._queues else self._held.keys())
+        self._queues, rows = queues, Rows()
+        for key, (series, rate) in self._rates.items() if until > since else ():
+            if key not in changed:
+                rows.add(series, rate * (until - since))
+        for key in changed:
+            borrowed, rate = self._follow(key, since, until)
+            known = self._rates.pop(key, None)
+            if borrowed or rate:
+                series = known[0] if known else Series(BORROWED_TIME, None, None, key[0], (), key[1], key[2])
                 if borrowed:
-                    rows.add(series, borrowed / MILLI)
+                    rows.add(series, borrowed)
+                if rate:
+                    self._rates[key] = series, rate
         self._changes.clear()
         return rows
+
+    def _follow(self, key: _Key, since: float, until: float) -> tuple[float, float]:
+        """Apply one key's changes. Returns the resource-seconds that it has borrowed, and what it borrows now."""
+        held, changes = self._held.pop(key, 0), self._changes.get(key, [])
+        final = held + sum([milli for _, milli in changes])
+        if final:
+            self._held[key] = final
+        queue = self._queues.cluster_queues.get(key[0])
+        if queue is None or queue.cohort is None or (quota := queue.quotas.get(key[1:])) is None:
+            return 0, 0
+        elsewhere = 0 if self._sees_all_workloads else max(queue.reserved.get(key[1:], 0) - final, 0)
+        time, borrowed, rate = since, 0.0, 0.0
+        for at, milli in [*sorted(changes), (until, 0)]:
+            at, in_all = min(max(at, time), until), held + elsewhere
+            rate = (in_all - quota.nominal) * held / in_all / MILLI if held > 0 and in_all > quota.nominal else 0
+            borrowed += rate * (at - time)
+            held, time = held + milli, at
+        return borrowed, rate

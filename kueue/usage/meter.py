@@ -38,10 +38,12 @@ class _Entry(NamedTuple):
     tags: Tags
     is_copy: bool  # A MultiKueue job's time is counted on the manager, and not again on the worker.
     cause: Cause | None
-    waiting_since: int | None
     phase: Phase | None
     cluster_queue: str | None
     amounts: Amounts
+
+
+_shared_entry = lru_cache(maxsize=4096)(_Entry)  # Jobs that count alike then share their memory.
 
 
 class _Total(NamedTuple):
@@ -88,9 +90,16 @@ class UsageMeter:
         self.oldest_waits = OldestWaits()
 
     def enter(self, workloads: Iterable[Workload]) -> None:
-        """Count jobs as they are now, from the last settlement on. A job that is counted so already is left alone."""
+        """Count jobs as they are now, from the last settlement on. Jobs that count alike are added up first."""
+        differences: Counter[_Entry] = Counter()
         for workload in workloads:
-            self._replace(workload.uid, self._entry(workload), self.accounted_until)
+            old, new = self._exchange(workload.uid, workload, self.accounted_until)
+            for entry, sign in ((old, -1), (new, 1)):
+                if entry:
+                    differences[entry] += sign
+        for entry, jobs in differences.items():
+            if jobs:
+                self._count(entry, jobs, self.accounted_until)
 
     def apply(self, change: Change) -> None:
         """Count a change. The steps before it that the job's timestamps still show count from their own times."""
@@ -101,8 +110,8 @@ class UsageMeter:
         earliest = max(self._start, self.accounted_until - LATEST_NEWS_SECONDS, last_flip)
         for time, state in passed_states(before, after) if after and has_past else ():
             earliest = max(earliest, min(time, at))
-            self._replace(workload.uid, self._entry(state), earliest)
-        self._replace(workload.uid, self._entry(after) if after and not after.finish else None, max(earliest, at))
+            self._move(workload.uid, state, earliest)
+        self._move(workload.uid, after if after and not after.finish else None, max(earliest, at))
 
     def settle(self, until: float, queues: Queues) -> Settlement:
         since, self.accounted_until = self.accounted_until, max(until, self.accounted_until)
@@ -114,15 +123,14 @@ class UsageMeter:
 
     def audit(self, workloads: Iterable[Workload]) -> bool:
         """Hold the totals against all the jobs of the store, and mend them. Returns whether they had drifted."""
-        wanted = {workload.uid: self._entry(workload) for workload in workloads}
-        strays = [
-            uid for uid in self._entries.keys() | wanted.keys() if not _agree(self._entries.get(uid), wanted.get(uid))
-        ]
+        jobs = {workload.uid: workload for workload in workloads}
+        strays = [uid for uid in self._entries if uid not in jobs]
+        strays += [uid for uid, job in jobs.items() if not _agree(self._entries.get(uid), self._entry(job))]
         for uid in strays:
-            self._replace(uid, wanted.get(uid), self.accounted_until)
+            self._move(uid, jobs.get(uid), self.accounted_until)
         errors: Counter[_Key] = Counter()
-        for entry in self._entries.values():
-            errors.update(dict(_shares(entry)))
+        for entry, alike in Counter(self._entries.values()).items():
+            errors.update({key: alike * milli for key, milli in _shares(entry)})
         errors.subtract(self._totals.amounts())
         for key, error in errors.items():
             if error:
@@ -131,42 +139,45 @@ class UsageMeter:
 
     def _entry(self, workload: Workload) -> _Entry:
         need, phase = self._need_of(workload) if workload.wait else None, workload.phase
-        return _Entry(
+        return _shared_entry(
             workload.namespace,
             workload.local_queue,
             self._tags_of(workload),
             workload.origin is not None,
             need.cause if need else None,
-            workload.waiting_since or workload.reserved_at if need else None,
             phase,
             workload.cluster_queue,
             need.amounts if need and phase is None else workload.amounts,
         )
 
-    def _replace(self, uid: str, entry: _Entry | None, at: float) -> None:
-        old = self._entries.get(uid)
-        if old == entry:
-            return
-        if old:
-            del self._entries[uid]
+    def _move(self, uid: str, workload: Workload | None, at: float) -> None:
+        old, new = self._exchange(uid, workload, at)
+        if old and old != new:
             self._count(old, -1, at)
-            self.oldest_waits.remove(uid, old[:3], at)
-        if entry:
-            self._entries[uid] = entry
-            self._count(entry, 1, at)
-            self.oldest_waits.add(uid, entry[:3], entry.waiting_since)
+        if new and old != new:
+            self._count(new, 1, at)
 
-    def _count(self, entry: _Entry, sign: int, at: float) -> None:
+    def _exchange(self, uid: str, workload: Workload | None, at: float) -> tuple[_Entry | None, _Entry | None]:
+        """Replace a job's entry, and return the old one and the new one for the caller to count."""
+        new = self._entry(workload) if workload else None
+        if old := self._entries.pop(uid, None):
+            self.oldest_waits.remove(uid, old[:3], at)
+        if new and workload:
+            self._entries[uid] = new
+            self.oldest_waits.add(uid, new[:3], workload.state_since if new.cause else None)
+        return old, new
+
+    def _count(self, entry: _Entry, jobs: int, at: float) -> None:
         add, seconds_after = self._totals.add, at - self.accounted_until
         for key, milli in _shares(entry):
-            add(key, sign * milli, seconds_after)
+            add(key, jobs * milli, seconds_after)
         if entry.phase and entry.cluster_queue and not entry.is_copy:
-            self._borrowing.add(entry.cluster_queue, entry.amounts, sign, at)
+            self._borrowing.add(entry.cluster_queue, entry.amounts, jobs, at)
 
 
 def _shares(entry: _Entry) -> Iterator[tuple[_Key, int]]:
     """What a job adds to each total. The keys are plain tuples, since this runs for every change."""
-    namespace, local_queue, tags, is_copy, cause, _, phase, cluster_queue, amounts = entry
+    namespace, local_queue, tags, is_copy, cause, phase, cluster_queue, amounts = entry
     if cause:
         yield (namespace, local_queue, tags, is_copy, cause, None, None, None), MILLI
         for resource, flavor, milli in amounts:
@@ -176,9 +187,9 @@ def _shares(entry: _Entry) -> Iterator[tuple[_Key, int]]:
             yield (namespace, local_queue, tags, is_copy, phase, cluster_queue, resource, flavor), milli
 
 
-def _agree(counted: _Entry | None, wanted: _Entry | None) -> bool:
+def _agree(counted: _Entry | None, wanted: _Entry) -> bool:
     """A wait's cause and amounts are judgements, which are brought up to date in their own time."""
-    if counted and wanted and counted.cause and wanted.cause and not wanted.phase:
+    if counted and counted.cause and wanted.cause and not wanted.phase:
         counted = counted._replace(cause=wanted.cause, amounts=wanted.amounts)
     return counted == wanted
 

@@ -37,9 +37,9 @@ class OldestWaits:
 
     def add(self, uid: str, key: _GroupKey, since: int | None) -> None:
         """Count a job, which waits if `since` is set."""
-        self._jobs[key[:2]] += 1
-        if key[:2] not in self._last_used:
-            self._keep(key[:2], 0)
+        self._jobs[local_queue := key[:2]] += 1
+        if local_queue not in self._last_used:
+            self._keep(local_queue, 0)
         if since is not None:
             group = self._groups.get(key) or self._groups.setdefault(key, _Group(key))
             group.since[uid], group.oldest = since, None
