@@ -14,10 +14,12 @@ from .builders import page
 def test_the_loader_finds_one_check_with_its_config_models():
     values = [getattr(package, name) for name in dir(package)]
     classes = [value for value in values if isinstance(value, type) and issubclass(value, AgentCheck)]
-    assert (classes, KueueCheck.__subclasses__()) == ([KueueCheck], [])
+    assert classes == [KueueCheck]
+    assert KueueCheck.__subclasses__() == []
     check = KueueCheck(name='kueue', init_config={}, instances=({'openmetrics_endpoint': 'http://127.0.0.1:1'},))
     check.run_check_initializations()
-    assert (check.config.max_events_per_run, check.check_version) == (1000, package.__version__)
+    assert check.config.max_events_per_run == 1000
+    assert check.check_version == package.__version__
 
 
 @pytest.mark.parametrize(
@@ -37,7 +39,8 @@ def test_the_loader_finds_one_check_with_its_config_models():
 def test_a_bad_option_is_named_and_nothing_is_green(api, agents, options):
     agent = agents(**options).run()
     assert next(iter(options)) in agent.last.errors[0]
-    assert (agent.last.service_checks, api.requests) == ([], [])
+    assert agent.last.service_checks == []
+    assert api.requests == []
 
 
 def test_missing_resource_metrics_are_warned_of_once(api, agents):

@@ -104,6 +104,8 @@ class Feed:
                 # The digests are matched once, at the takeover, since each stands for one event.
                 self.outbox.drop_announced(subscription.namespace, others._replace(also_sent=()))
         self.outbox.trim()
+        if behind:
+            self.gap_seconds = 0  # The holder has reported any gap.
         return Reading(relists=reading.relists, malformed=reading.malformed)
 
     def read(self, now: float) -> Reading:

@@ -58,6 +58,7 @@ class Reporter:
     ) -> None:
         """`tags` are for the instance's own health."""
         self.reports = False  # as of the last run
+        self.feed: Feed | None = None  # None until the credentials have loaded and the Lease has been read.
         self.pollers = ClusterPollers(client, settings.namespaces)
         self._check, self._client, self._settings, self._problems = check, client, settings, problems
         self._health = Health(check, problems, tags, settings.interval)
@@ -70,14 +71,10 @@ class Reporter:
         self._standing = Standing.STANDBY  # as of the last run
         self._unsent: Batch | None = None  # It goes out once the Lease has recorded it.
         self._due: list[Batch] = []
+        self._has_lost_lease = False
         self._use_checkpoint = True
         self._scraped_after = 0.0
         self._cancelled = False
-
-    @property
-    def feed(self) -> Feed | None:
-        """None until the credentials have loaded and the Lease has been read."""
-        return self._opener.value
 
     @property
     def subscriptions(self) -> list[WorkloadSubscription]:
@@ -150,20 +147,19 @@ class Reporter:
         with contextlib.closing(self._client), contextlib.suppress(Problem):  # The claim then expires by itself.
             self._lease.close()
 
-    def _open(self) -> Feed:
+    def _open(self) -> None:
         self._lease.open()
         state = self._lease.state
         position = None if state.standing is Standing.READ_ONLY else state.position
-        feed = Feed(self._check, self._client, self._settings, position, self._use_checkpoint)
+        self.feed = feed = Feed(self._check, self._client, self._settings, position, self._use_checkpoint)
         if not self._cancelled:
             feed.start()
-        return feed
 
     def _reopen(self, feed: Feed, use_checkpoint: bool = True) -> Reading:
         """Drops a feed that has started from the wrong point, or has got ahead of what was reported."""
         feed.stop()
         self._failover = FailoverBuffer(self._settings.interval, self._settings.events_per_run)
-        self._opener.value, self._use_checkpoint, self._unsent = None, use_checkpoint, None
+        self.feed, self._use_checkpoint, self._has_lost_lease = None, use_checkpoint, False
         self._opener.kick()
         return Reading()
 
@@ -174,11 +170,13 @@ class Reporter:
             return Reading()
         state, was = self._lease.state, self._standing
         self._standing = state.standing
-        if was is Standing.HOLDER and state.standing is Standing.STANDBY:
+        if self._has_lost_lease or (was is Standing.HOLDER and state.standing is Standing.STANDBY):
             return self._reopen(feed)
         may_not_update = state.standing is Standing.READ_ONLY and state.may_read
         if may_not_update and was is Standing.STANDBY and feed.resumed_from_lease:
             return self._reopen(feed)  # Nobody moves a Lease that may not be updated, so its position is stale.
+        if was is Standing.READ_ONLY and state.standing is not was:
+            self._failover = FailoverBuffer(self._settings.interval, self._settings.events_per_run)
         if state.standing is not Standing.READ_ONLY and was is not Standing.HOLDER:
             feed.follow_lease(state.position)
         if state.standing is Standing.STANDBY:
@@ -213,7 +211,9 @@ class Reporter:
         """Makes the batch that the Lease was asked to record due, or drops it. Returns False if it must wait on."""
         if self._lease.is_recording:
             return False
-        if self._unsent and self._lease.state.standing is not Standing.STANDBY:
+        if self._unsent and self._lease.state.standing is Standing.STANDBY:
+            self._has_lost_lease = True
+        elif self._unsent:
             self._due.append(self._unsent)
         self._unsent = None
         return True
@@ -224,7 +224,7 @@ class Reporter:
         if not self.reports and role is Role.UNKNOWN:
             self._problems.report('role', _UNKNOWN_ROLE)
         reading = feed.read(now)
-        self._failover.note_writes(reading.write_times)
+        self._failover.note_writes(reading.write_times, now)
         self._failover.hold(reading.events, reading.counts, now)
         if self._cancelled:  # Whoever resumes from the checkpoint sends all this.
             return reading

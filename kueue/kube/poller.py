@@ -55,6 +55,7 @@ class Poller(Generic[T]):
         except Exception as error:
             self.problem = problem_to_keep(error)
             if isinstance(error, ApiError):
-                forbidden = error.code == HTTPStatus.FORBIDDEN
+                # A read that has worked before may only have met an API server that has yet to load its roles.
+                forbidden = error.code == HTTPStatus.FORBIDDEN and self.value is None
                 pause = FORBIDDEN_SECONDS if forbidden else min(error.retry_after, FORBIDDEN_SECONDS)
                 self._not_before = self._clock() + pause

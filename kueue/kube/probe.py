@@ -35,10 +35,12 @@ class VersionProbe:
     def wait(self, seconds: float) -> None:
         self._poller.wait(seconds)
 
-    def _sample(self) -> None:
+    def _sample(self) -> int:
+        """Returns how many watchers were given a sample."""
         watching = [(watcher, watcher.version, path) for watcher in self.watchers if (path := watcher.watched_path)]
         if watching:
             _, _, path = watching[0]
             sample = sample_versions(self._client, path)
             for watcher, version_before, _ in watching:
                 watcher.compare(sample, version_before)
+        return len(watching)

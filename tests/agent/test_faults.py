@@ -5,8 +5,7 @@ import hashlib
 import threading
 
 import pytest
-from datadog_checks.kueue.kube import client
-from datadog_checks.kueue.kube import reflector as feed
+from datadog_checks.kueue.kube import client, reflector
 
 from ..builders import Life
 from ..runner import START as T
@@ -44,7 +43,9 @@ def test_list_only_is_no_error_and_starts_watching_once_allowed(api, agents, clo
     not_watched, no_queues = agent.last.warnings
     assert 'not watched' in not_watched
     assert 'ClusterQueues cannot be read' in no_queues
-    assert (api.count(watch=True), api.count('clusterqueues'), api.count()) == (1, 1, 7)
+    assert api.count(watch=True) == 1
+    assert api.count('clusterqueues') == 1
+    assert api.count() == 7
     api.list_only = False
     until(agent, clock, lambda a: mode(a) == 'watch')
     lists = api.count()
@@ -86,7 +87,9 @@ def test_410_in_the_middle_of_a_paged_list(api, agents, monkeypatch):
     once = iter([True])
     api.fail_with(410, lambda path, query: query.get('continue', '').endswith('-4') and next(once, False))
     agent = agents().run().run()
-    assert (agent.gauge('workload.waiting'), agent.events, agent.warnings) == (7, [], [])
+    assert agent.gauge('workload.waiting') == 7
+    assert agent.events == []
+    assert agent.warnings == []
 
 
 def test_429_waits_as_long_as_it_is_told(api, agents, clock):
@@ -95,7 +98,8 @@ def test_429_waits_as_long_as_it_is_told(api, agents, clock):
     for _ in range(6):
         clock.tick()
         agent.run()
-    assert (api.count(), agent.health()[0]) == (1, 'CRITICAL')
+    assert api.count() == 1
+    assert agent.health()[0] == 'CRITICAL'
     api.fault = None
     clock.tick()
     assert agent.run().health()[0] == 'OK'
@@ -108,7 +112,9 @@ def test_5xx_backs_off_warns_once_and_leaves_the_metrics_alone(api, agents, cloc
         clock.tick(3)
         assert agent.run().gauge('pending_workloads') == 4
     assert 5 <= api.count() <= 10
-    assert (agent.health()[0], agent.last.errors, mode(agent)) == ('CRITICAL', [], 'down')
+    assert agent.health()[0] == 'CRITICAL'
+    assert agent.last.errors == []
+    assert mode(agent) == 'down'
     assert ['500' in warning and "API server's health" in warning for warning in agent.warnings] == [True]
 
 
@@ -123,11 +129,9 @@ def test_an_outage_loses_no_event_and_no_time(api, agents, clock):
     api.add(job.finish(T + 10))
     api.fault = None
     until(agent, clock, lambda a: a.story)
-    assert (agent.story, agent.count('workload.held_time.gpu'), agent.count('feed.relists')) == (
-        [('a', 'finished')],
-        10,
-        0,
-    )
+    assert agent.story == [('a', 'finished')]
+    assert agent.count('workload.held_time.gpu') == 10
+    assert agent.count('feed.relists') == 0
 
 
 @pytest.mark.parametrize('body', [b'{"metadata": {"resourceVersion": "9"}, "items": [', b'{}', b'<html>Log in</html>'])
@@ -139,7 +143,8 @@ def test_a_truncated_or_false_list_is_not_a_mass_deletion(api, agents, clock, bo
     assert agent.run().health()[0] == 'CRITICAL'
     api.fault = None
     until(agent, clock, lambda a: a.health()[0] == 'OK')
-    assert (agent.story, agent.gauge('workload.waiting')) == ([], 3)
+    assert agent.story == []
+    assert agent.gauge('workload.waiting') == 3
 
 
 def test_a_stream_cut_in_the_middle_of_an_event(api, agents, clock):
@@ -155,11 +160,13 @@ def test_a_stream_cut_in_the_middle_of_an_event(api, agents, clock):
     api.add(Life('a', T).created)
     clock.tick()
     until(agent, clock, lambda a: a.story)
-    assert (agent.story, agent.warnings, api.count()) == ([('a', 'created')], [], 1)
+    assert agent.story == [('a', 'created')]
+    assert agent.warnings == []
+    assert api.count() == 1
 
 
 def test_a_stalled_stream_is_given_up(api, agents, clock, monkeypatch):
-    monkeypatch.setattr(feed, 'WATCH_SECONDS', (0, 0))
+    monkeypatch.setattr(reflector, 'WATCH_SECONDS', (0, 0))
     monkeypatch.setattr(client, 'CONNECT_TIMEOUT', 0.3)
 
     def stall(handler, path, query):
@@ -172,7 +179,8 @@ def test_a_stalled_stream_is_given_up(api, agents, clock, monkeypatch):
     agent = agents().run(settle=False)
     api.add(Life('a', T).created)
     eventually(lambda: clock.tick(1) and agent.run(settle=False).story)
-    assert (agent.story, api.count()) == ([('a', 'created')], 1)
+    assert agent.story == [('a', 'created')]
+    assert api.count() == 1
 
 
 def test_a_proxy_that_breaks_every_watch_means_listing(api, agents, clock):
@@ -180,7 +188,8 @@ def test_a_proxy_that_breaks_every_watch_means_listing(api, agents, clock):
     agent = agents().run()
     api.add(Life('a', T).created)
     until(agent, clock, lambda a: mode(a) == 'list')
-    assert (agent.story, agent.health()[0]) == ([('a', 'created')], 'OK')
+    assert agent.story == [('a', 'created')]
+    assert agent.health()[0] == 'OK'
 
 
 def test_a_hung_server_does_not_hold_the_run_and_times_out(api, agents):
@@ -233,7 +242,8 @@ def test_crd_absent_then_installed_then_upgraded(api, agents, clock):
     api.hang_up()
     api.add(Life('a', clock.now).created)
     until(agent, clock, lambda a: a.story)
-    assert (agent.story, agent.health()[0]) == ([('a', 'created')], 'OK')
+    assert agent.story == [('a', 'created')]
+    assert agent.health()[0] == 'OK'
 
 
 @pytest.mark.parametrize('stored', ['v1beta1', 'v1beta2'])
@@ -319,7 +329,9 @@ def test_too_many_workloads_are_refused_after_one_page(api, agents, monkeypatch)
 def test_no_credentials(agents, kubeconfig, cause):
     agent = agents(kube_config_dict=kubeconfig).run()
     status, message = agent.health()
-    assert (status, cause in message, 'token-secret' in message) == ('CRITICAL', True, False)
+    assert status == 'CRITICAL'
+    assert cause in message
+    assert 'token-secret' not in message
     assert agent.gauge('pending_workloads') == 4
 
 
@@ -327,10 +339,12 @@ def test_410_on_every_watch_is_no_hot_loop(api, agents, clock):
     api.fail_with(410, is_watch)
     agent = agents().run(settle=False)
     until(agent, clock, lambda a: mode(a) == 'list')
-    assert (api.count(watch=True), agent.health()[0]) == (3, 'OK')
+    assert api.count(watch=True) == 3
+    assert agent.health()[0] == 'OK'
 
 
 def test_cancel_while_the_first_run_initializes(api, agents):
     agent = agents()
     agent.check.check_initializations.appendleft(agent.check.cancel)
-    assert (agent.run().last.metrics, api.requests) == ([], [])
+    assert agent.run().last.metrics == []
+    assert api.requests == []

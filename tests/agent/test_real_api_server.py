@@ -4,8 +4,7 @@ import base64
 import time
 
 import pytest
-from datadog_checks.kueue.kube import client
-from datadog_checks.kueue.kube import reflector as feed
+from datadog_checks.kueue.kube import client, reflector
 from datadog_checks.kueue.kube.discovery import KUEUE, kueue_version
 from datadog_checks.kueue.testing.submissions import tag
 
@@ -99,11 +98,12 @@ def test_in_cluster_credentials(real, team, agents, monkeypatch, tmp_path):
     agent = started(agents(kube_config_dict=None), 'watch')
     team.live('a')
     eventually(lambda: told(agent, 'a') == LIFE)
-    assert (agent.health()[0], agent.warnings) == ('OK', [])
+    assert agent.health()[0] == 'OK'
+    assert agent.warnings == []
 
 
 def test_without_watch_and_then_with_it(team, agents, monkeypatch):
-    monkeypatch.setattr(feed, 'RETRY_WATCH_SECONDS', 0.5)
+    monkeypatch.setattr(reflector, 'RETRY_WATCH_SECONDS', 0.5)
     team.grant('get', 'list')
     agent = started(agents(kube_config_dict=team.kubeconfig), 'list')
     team.write(Life('a', time.time()).admit(time.time()))
@@ -126,7 +126,9 @@ def test_a_role_in_one_of_two_namespaces(real, team, agents):
     team.live('a')
     eventually(lambda: told(agent, 'a') == LIFE)
     status, message = agent.health()
-    assert (status, 'cannot list resource "workloads"' in message, team.token in message) == ('WARNING', True, False)
+    assert status == 'WARNING'
+    assert 'cannot list resource "workloads"' in message
+    assert team.token not in message
 
 
 def test_paging(team, agents, monkeypatch):
@@ -135,7 +137,8 @@ def test_paging(team, agents, monkeypatch):
     for number in range(23):
         team.write(Life(f'j{number}', 1).wait(1))
     agent = started(agents(kube_config_dict=team.kubeconfig), 'list').run(settle=False)
-    assert (agent.gauge('workload.waiting', kube_namespace=team.name), agent.events) == (23, [])
+    assert agent.gauge('workload.waiting', kube_namespace=team.name) == 23
+    assert agent.events == []
 
 
 def test_an_agent_restart_resumes_from_the_checkpoint(team, agents):
@@ -149,7 +152,7 @@ def test_an_agent_restart_resumes_from_the_checkpoint(team, agents):
 
 
 def test_an_api_server_restart(real, team, agents, monkeypatch):
-    monkeypatch.setattr(feed, 'BACKOFF_SECONDS', (0.1, 0.5))
+    monkeypatch.setattr(reflector, 'BACKOFF_SECONDS', (0.1, 0.5))
     team.grant('get', 'list', 'watch')
     job = Life('a', time.time())
     team.write(job.wait(time.time()))

@@ -24,7 +24,9 @@ def body(items, separators=(',', ':')):
 def test_every_item_in_order(count, separators):
     items = [item(number) for number in range(count)]
     page = ListPage(body(items, separators))
-    assert (decoded(page), len(page), page.metadata) == (items, count, {'continue': 'c'})
+    assert decoded(page) == items
+    assert len(page) == count
+    assert page.metadata == {'continue': 'c'}
 
 
 @pytest.mark.parametrize('position', range(5))

@@ -15,6 +15,7 @@ from http import HTTPStatus
 from typing import NamedTuple
 
 from ...kube.client import Client
+from ...kube.discovery import KUEUE, served_versions
 from ...kube.errors import ApiError, problem_to_keep
 from ...problem import Problem
 from .lease import Claim, Lease, LeaseName, read_lease
@@ -22,6 +23,7 @@ from .position import Position
 
 DURATION_INTERVALS = 2.5  # A holder may miss one run. Another's next run then comes within four intervals.
 RETRY_REFUSED_SECONDS = 60
+DOUBT_REFUSAL_SECONDS = 40  # A Lease that has worked is given up only when refusals have lasted this long.
 _CONFLICT_RETRIES = 8  # Shards update the same Lease, each once in a run.
 _REFUSALS = (
     HTTPStatus.BAD_REQUEST,
@@ -66,6 +68,8 @@ class Election:
         self._lease: Lease | None = None
         self._renewal_seen: tuple[float | None, float] = (None, 0.0)  # The claim's last renewal, and when we saw it.
         self._refused_until = -math.inf
+        self._has_worked = False
+        self._first_refused: float | None = None
         self._closed = False
 
     def observe(self) -> None:
@@ -115,14 +119,42 @@ class Election:
                     self._lease = None
                 try:
                     self._attempt(change)
-                    return
                 except ApiError as error:
-                    if error.code in _REFUSALS:
+                    if error.code not in _REFUSALS:
+                        if error.code != HTTPStatus.CONFLICT or not attempts_left:
+                            raise
+                    elif self._is_believed(error):
                         self._refused(error)
                         return
-                    if error.code != HTTPStatus.CONFLICT or not attempts_left:
-                        raise
                     from_memory = False
+                else:
+                    if self.state.standing is not Standing.READ_ONLY:
+                        self._has_worked |= self.state.standing is Standing.HOLDER or self._is_held(self._claim())
+                        self._first_refused = None
+                    return
+
+    def _is_believed(self, refusal: ApiError) -> bool:
+        """Whether a refusal is final. Otherwise this returns False for another attempt, or raises for a later one.
+
+        An API server that is starting refuses everything until it has loaded the roles. Working read-only for that
+        moment would let two instances report.
+        """
+        now, is_first = self._client.monotonic(), self._first_refused is None
+        if self._first_refused is None:
+            self._first_refused = now
+        if self._has_worked and now - self._first_refused < DOUBT_REFUSAL_SECONDS:
+            raise Problem(refusal.cause, refusal.remedy)
+        if is_first and refusal.code == HTTPStatus.FORBIDDEN:
+            try:
+                served_versions(self._client, KUEUE)  # Everyone may read this, once the roles are loaded.
+            except ApiError as error:
+                self._first_refused = None
+                raise Problem(error.cause, error.remedy) from None
+            return False
+        return True
+
+    def _claim(self) -> Claim:
+        return self._lease.claim(self._key) if self._lease else Claim()
 
     def _attempt(self, change: Callable[[Claim], Claim | None]) -> None:
         started = self._client.monotonic()

@@ -48,9 +48,9 @@ class FailoverBuffer:
         self._dropped_events = 0
         self._dropped_counts: tuple[float, float] | None = None  # from when and until when
 
-    def note_writes(self, times: Iterable[int]) -> None:
-        """Takes in the times at which Kueue wrote the status of Workloads."""
-        self._write_times.update(times)
+    def note_writes(self, times: Iterable[int], now: float) -> None:
+        """Takes in the times at which Kueue wrote the status of Workloads. One in the future proves nothing."""
+        self._write_times.update(time for time in times if time <= now + _CLOCK_ERROR_SECONDS)
         if len(self._write_times) > 2 * _WRITE_TIMES_KEPT:
             self._write_times = set(sorted(self._write_times)[-_WRITE_TIMES_KEPT:])
 

@@ -155,6 +155,17 @@ def test_a_holder_that_was_cut_off_does_not_repeat_its_successor(api, leased, cl
     assert gpu_seconds(old, new) == clock.now - T + 6
 
 
+def test_a_holder_that_loses_the_lease_and_regains_it_at_once_repeats_nothing(api, leased, clock):
+    old, new = leased(), leased()
+    warm_up(clock, old, new)
+    live_briefly(api, 'a', T + 1)
+    play(clock, new, runs=4)
+    new.unschedule()
+    play(clock, old, runs=4)
+    assert story(old, new) == [('a', kind) for kind in LIFE]
+    assert gpu_seconds(old, new) == clock.now - T + 3
+
+
 @pytest.mark.parametrize('is_stored', [False, True])
 def test_nothing_is_sent_until_the_lease_has_recorded_it(api, leased, clock, is_stored):
     def fail(handler, path, query):
@@ -231,6 +242,20 @@ def test_the_position_in_a_lease_that_may_not_be_updated_is_not_replayed(api, le
     play(clock, new, runs=6)
     assert story(old, new) == [(name, kind) for name in 'ab' for kind in LIFE]
     assert ['403' in warning for warning in new.last.warnings] == [True]
+
+
+@pytest.mark.parametrize('successor', ['standing by', 'starting'])
+def test_the_refusals_of_an_api_server_that_is_starting_are_not_believed(api, leased, clock, successor):
+    old, new = leased(), leased()
+    warm_up(clock, *([old, new] if successor == 'standing by' else [old]))
+    api.fail_with(403)
+    live_briefly(api, 'a', T + 1)
+    play(clock, old, new, runs=2)
+    api.fault = None
+    play(clock, new, old, runs=4)
+    assert story(old, new) == [('a', kind) for kind in LIFE]
+    assert gpu_seconds(old, new) == clock.now - T + 3
+    assert not any('is not used' in warning for warning in old.warnings + new.warnings)
 
 
 def test_a_first_run_does_not_take_the_lease(api, leased):

@@ -20,7 +20,9 @@ def test_only_the_leaders_instance_reports(api, pair, clock):
     api.add(Life('a', T).admit(T))
     clock.tick()
     assert len(leader.run().events) == 3
-    assert (follower.run().events, follower.cache, follower.health()[0]) == ([], {}, 'OK')
+    assert follower.run().events == []
+    assert follower.cache == {}
+    assert follower.health()[0] == 'OK'
     assert not [m for m in follower.last.metrics if m['name'].startswith(('kueue.workload.', 'kueue.pending'))]
 
 
@@ -91,7 +93,8 @@ def test_the_role_is_remembered_for_five_minutes_and_then_events_are_held(api, a
     del api.pages['0']
     api.add(Life('a', clock.tick(290)).created)
     assert agent.run().story == [('a', 'created')]
-    assert (agent.health('kueue.openmetrics.health')[0], agent.health()[0]) == ('CRITICAL', 'OK')
+    assert agent.health('kueue.openmetrics.health')[0] == 'CRITICAL'
+    assert agent.health()[0] == 'OK'
     api.add(Life('b', clock.tick(20)).created)
     assert agent.run().run().story == [('a', 'created')]
     assert ['on hold' in warning for warning in agent.warnings] == [True]
@@ -128,7 +131,8 @@ def test_a_cluster_check_that_moves_and_returns_repeats_nothing(api, agents, clo
     first.start()
     first.run()
     api.add(Life('b', clock.tick()).created)
-    assert (second.story, first.run().story) == ([('a', 'created')], [('b', 'created')])
+    assert second.story == [('a', 'created')]
+    assert first.run().story == [('b', 'created')]
 
 
 def lead_for_a_while(api, pair, clock):
@@ -140,7 +144,8 @@ def lead_for_a_while(api, pair, clock):
 
 def assert_little_repeats_and_nothing_doubles(pair, clock, repeats):
     told = [step for agent in pair for step in agent.story]
-    assert (len(set(told)), len(told) - 40 <= repeats) == (40, True)
+    assert len(set(told)) == 40
+    assert len(told) - 40 <= repeats
     assert clock.now - T - 45 <= sum(agent.count('workload.held_time.gpu') for agent in pair) <= clock.now - T
 
 

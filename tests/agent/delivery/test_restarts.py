@@ -43,7 +43,8 @@ def resume(clock):
 
 def test_a_kill_loses_and_repeats_nothing(api, stopped, resume):
     agent = resume(stopped())
-    assert (agent.story, agent.warnings) == (ADMITTED, [])
+    assert agent.story == ADMITTED
+    assert agent.warnings == []
     assert resume(agent).story == ADMITTED
     assert api.count() == 1
 
@@ -58,7 +59,8 @@ def test_an_edit_and_a_new_pod_ip_keep_the_checkpoint(api, stopped, resume):
 @pytest.mark.parametrize('edit', [{'name': 'other'}, {'workload_events_namespaces': ['team']}])
 def test_another_owner_starts_fresh(stopped, edit, resume):
     agent = resume(stopped(), **edit)
-    assert (agent.story, agent.warnings) == ([], [])
+    assert agent.story == []
+    assert agent.warnings == []
 
 
 @pytest.mark.parametrize(
@@ -99,7 +101,8 @@ def test_a_first_run_may_be_agent_check_so_it_writes_nothing(stopped):
     before = dict(agent.cache)
     agent.start()
     agent.run()
-    assert (agent.cache, agent.story) == (before, [])
+    assert agent.cache == before
+    assert agent.story == []
 
 
 def test_a_kill_during_a_write_repeats_nothing(api, agents, clock, resume):
@@ -115,7 +118,8 @@ def test_a_kill_during_a_write_repeats_nothing(api, agents, clock, resume):
     api.add(job.admit(T))
     assert agent.run().last.errors == ['killed']
     agent.kill()
-    assert (resume(agent).story, agent.warnings) == (ADMITTED, [])
+    assert resume(agent).story == ADMITTED
+    assert agent.warnings == []
 
 
 @pytest.mark.parametrize('damage', [lambda v: v[:-9], lambda v: '{"a": 1}', lambda v: '9' + v[1:], lambda v: '\u2603'])
@@ -147,7 +151,8 @@ def test_a_storm_is_spread_over_runs_and_survives_a_restart(api, agents, clock, 
     agent = warm_up(clock, agents(max_events_per_run=10))
     api.add(*(Life(f'j{number:02}', T).created for number in range(35)))
     assert len(agent.run().run().events) == 20
-    assert (agent.gauge('feed.events.backlog'), agent.count('workload.transitions')) == (15, 35)
+    assert agent.gauge('feed.events.backlog') == 15
+    assert agent.count('workload.transitions') == 35
     resume(agent)
     assert agent.story == [(f'j{number:02}', 'created') for number in range(35)]
     assert max(len(run.events) for run in agent.runs) == 10
@@ -158,7 +163,8 @@ def test_a_storm_beyond_the_backlog_is_counted_and_warned_of(api, agents, clock,
     agent = warm_up(clock, agents(max_events_per_run=10))
     api.add(*(Life(f'j{number}', T).created for number in range(35)))
     assert len(agent.run().run().events) == 15
-    assert (agent.count('feed.events.dropped'), agent.count('workload.transitions')) == (20, 35)
+    assert agent.count('feed.events.dropped') == 20
+    assert agent.count('workload.transitions') == 35
     assert ['20 Workload events were dropped' in warning for warning in agent.warnings] == [True]
 
 
