@@ -20,7 +20,7 @@ MAX_LINE_BYTES = 1 << 16  # The library's parser takes quadratic time over a lin
 
 _LEADER_FAMILY = 'leader_election_master_status'
 _LAST_TIMESTAMP = 1e11  # This is in the year 5138. A time in milliseconds is beyond it.
-_COMMENTS = re.compile(rb'(?:#.*\n)++')
+_COMMENTS = re.compile(rb'(?:#.*\n){1,%d}' % MAX_LINE_BYTES)  # Each repetition takes memory, so they are bounded.
 _TYPE = re.compile(rb'\n# TYPE (\S+) (\w+)')
 _VERSION = re.compile(rb'[{,]git_version="([^"]{1,100})"')
 _EOF = b'# EOF\n'

@@ -139,11 +139,13 @@ class KueueScraper(Pipeline):
             in_doubt |= self._replicas.note(page.facts)
             wants_another = not page.facts.leader if self.behind_service else in_doubt
             may_try = connections < CONNECTIONS_TO_FIND_LEADER and time.monotonic() < deadline and not self._closed
-            if self._closed or (wants_another and may_try) or not self._replicas.keeps_connection(page.facts):
-                self._fetcher.hang_up()
             if not (wants_another and may_try):
-                return page
+                break
+            self._fetcher.hang_up()
             del page  # Only one page is in memory at a time.
+        if self._closed or not self._replicas.keeps_connection(page.facts):
+            self._fetcher.hang_up()
+        return page
 
     def _fetch_once(self, deadline: float) -> MetricsPage:
         where = self._fetcher.where

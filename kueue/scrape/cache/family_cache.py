@@ -41,11 +41,11 @@ class FamilyCache:
             self._samples = [self._reader.read(line) for block in blocks for line in block]
             return FamilySamples(self._samples, self._samples)
         changed: list[CachedSample] = []
-        elsewhere: dict[int, CachedSample] = {}
+        elsewhere: dict[int, CachedSample] = {}  # The old samples by hash. It is filled only once lines have moved.
         start = 0
         for block in blocks:
             hashes, end = array('q', list(map(hash, block))), start + len(block)
-            differing = _differences(hashes, self._hashes[start:end])
+            differing = _differing_indexes(hashes, self._hashes[start:end])
             if not elsewhere and len(differing) > len(block) * _MOST_CHANGED_IN_PLACE:
                 elsewhere = dict(zip(self._hashes[start:], self._samples[start:], strict=True))
             self._samples += [None] * (end - len(self._samples))
@@ -61,7 +61,7 @@ class FamilyCache:
         return FamilySamples(self._samples, changed)
 
 
-def _differences(new: Sequence[int], old: Sequence[int]) -> list[int]:
+def _differing_indexes(new: Sequence[int], old: Sequence[int]) -> list[int]:
     """Returns the indexes at which `new` differs from `old`, which may be shorter."""
     if new == old:
         return []

@@ -16,7 +16,9 @@ from ..pipeline import Pipeline, Scope
 from ..queue_tags import Entity
 from .resend import TURNS
 
-_LABEL = re.compile(r',((?!__)[a-zA-Z_]\w*+)="((?:[^"\\]++|\\[\\"n])*+)"', re.ASCII)
+_LONGEST_LABELS = MAX_LINE_BYTES // 2  # The plain path decides about any line that is near the limit.
+_LABEL = re.compile(r',((?!__)[a-zA-Z_]\w*)="([^"\\]*(?:\\[\\"n][^"\\]*)*)"', re.ASCII)
+_LABELS = re.compile(rf'(?:{_LABEL.pattern})*,?\}}', re.ASCII)
 _ESCAPE = re.compile(r'\\(.)')
 
 
@@ -26,14 +28,14 @@ class IrregularLine(Exception):
 
 def parse_labels(text: bytes) -> dict[str, str]:
     """Parses labels in the form `,a="1",b="2"}`, where a comma stands in place of the opening brace."""
-    if len(text) > MAX_LINE_BYTES // 2:
+    decoded = text.decode(errors='replace')
+    if len(text) > _LONGEST_LABELS or not _LABELS.fullmatch(decoded):
         raise IrregularLine
-    *parts, end = _LABEL.split(text.decode(errors='replace'))
-    between, names, values = parts[0::3], parts[1::3], parts[2::3]
-    if b'\\' in text:
-        values = [_ESCAPE.sub(_unescape, value) for value in values]
-    labels = dict(zip(names, values, strict=True))
-    if any(between) or end not in ('}', ',}') or len(labels) < len(names):
+    pairs = _LABEL.findall(decoded)
+    if '\\' in decoded:
+        pairs = [(name, _ESCAPE.sub(_unescape, value)) for name, value in pairs]
+    labels = dict(pairs)
+    if len(labels) < len(pairs):
         raise IrregularLine
     return labels
 
@@ -65,9 +67,11 @@ class LabelSets:
         self._turns = cycle(range(TURNS))
 
     def known(self, scope: Scope) -> WeakValueDictionary[bytes, LabelSet]:
+        """Returns the live table of one scope, for a reader to look in before it calls `add`."""
         return self._known[scope]
 
     def add(self, scope: Scope, text: bytes) -> LabelSet:
+        """Raises IrregularLine unless `parse_labels` can read the text."""
         labels = parse_labels(text)
         quota = QuotaLabels.of(labels)
         label_set = LabelSet(
@@ -82,13 +86,15 @@ class LabelSets:
     def retag(self) -> None:
         """Takes in what has changed in the tagger since the last run."""
         changed = self._pipeline.queue_tags.changed
-        for scope, known in self._known.items() if changed else ():
+        if not changed:
+            return
+        for scope, known in self._known.items():
             for text, label_set in known.items():
                 if not changed.isdisjoint(label_set.entities):
                     self._tag(label_set, scope, parse_labels(text))
 
     def end_page(self) -> None:
-        """Label sets that are made for one page share their equal parts. The table for that is not needed after."""
+        """Drops the table through which the label sets of one page share their equal tags and quota labels."""
         self._shared = {}
 
     def tags_of(self, scope: Scope, labels: dict[str, str]) -> tuple[list[str], str] | None:

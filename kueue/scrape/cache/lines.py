@@ -13,6 +13,7 @@ from .label_sets import IrregularLine, LabelSet, LabelSets
 from .resend import EVERY_RUN
 from .rules import NOT_SENT, Rule, RuleMaker
 
+_LONGEST_NUMBER = 64
 _SAMPLE_SUFFIXES = {'summary': ('', '_sum', '_count'), 'histogram': ('_sum', '_count')}
 _HEADER = re.compile(
     r'(?:# HELP (?P<described>\w+) (?P<help>.*)\n)?'
@@ -34,7 +35,7 @@ class CachedSample:
 @lru_cache(maxsize=1024)  # Most values are small counts, which then share one object each.
 def _number(text: bytes) -> float:
     try:
-        if b'_' not in text:  # Python allows 1_000, and Prometheus does not.
+        if len(text) <= _LONGEST_NUMBER and b'_' not in text:  # Python allows 1_000, and Prometheus does not.
             return float(text)
     except ValueError:
         pass

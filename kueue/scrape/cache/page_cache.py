@@ -25,7 +25,7 @@ class Uncached(Enum):
 
 
 class PageCaches:
-    """The entry to the fast path. It keeps a cache for the leader's page and one for a follower's."""
+    """The entry to the fast path. It keeps the last page's cache and, behind a Service, the leader's too."""
 
     def __init__(self, pipeline: Pipeline, options: Mapping[str, Any], selection: Selection) -> None:
         self._pipeline = pipeline
@@ -40,7 +40,7 @@ class PageCaches:
         if not self._can_serve(page):
             return False
         if self._pipeline.queue_tags.changed or not leader_may_return:
-            leaders = None  # A cache that waits would miss the tagger's changes.
+            leaders = None  # It is of no more use, or it would miss the tagger's changes while it waits.
         cache = next((each for each in (last, leaders) if each and each.fits_page()), None) or self._new_cache()
         follows_itself = cache is last
         # Letting go of the caches that did not fit frees their memory for the new one.
