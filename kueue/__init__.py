@@ -1,3 +1,5 @@
+"""A Datadog Agent check for Kueue, and the `kueue-check` commands. docs/architecture.md is the way in."""
+
 from typing import TYPE_CHECKING
 
 from .__about__ import __version__

@@ -13,7 +13,7 @@ class Problem(Exception):
 
 
 def as_problem(error: Exception) -> Problem:
-    """For a background thread, which has nobody to raise to. The error's text stays out: it may quote a secret."""
+    """Turn any error into a Problem that can be shown. Its own text is left out, because it may quote a secret."""
     if isinstance(error, Problem):
         return error
     where = traceback.extract_tb(error.__traceback__)[-1]

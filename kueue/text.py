@@ -1,4 +1,4 @@
-"""Wording of numbers and of users' text, for events and terminals alike."""
+"""How numbers and users' text are written, in events, tags and terminals alike."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -11,18 +11,18 @@ _NOT_IN_TAGS = re.compile(r'[^\w\-:./]')
 
 
 def printable(text: str) -> str:
-    """One line with nothing that a terminal or a text direction would act on."""
+    """Return the text as one line, with no character that a terminal would act on or that reverses its direction."""
     return _CONTROL.sub(' ', text)
 
 
-@lru_cache(maxsize=4096)  # which also shares the strings between series
+@lru_cache(maxsize=4096)  # Series with the same tag then share its string.
 def tag(key: str, value: object) -> str:
-    """One tag, whatever the value holds, within Datadog's limit."""
+    """Make exactly one tag, whatever the value holds, and keep it within Datadog's limit on length."""
     return f'{key}:{_NOT_IN_TAGS.sub("_", str(value))}'[:_TAG_LIMIT]
 
 
 def tags_of(values: Mapping[str, object]) -> tuple[str, ...]:
-    """As tag() for each value that is set. Names from Kubernetes need no cleaning, which one search can tell."""
+    """Make a tag of each value that is set. Kubernetes names need no cleaning, which a single search can tell."""
     made = [f'{key}:{value}' for key, value in values.items() if value is not None and value != '']
     if not _PLAIN.fullmatch(''.join(made)) or max(map(len, made), default=0) > _TAG_LIMIT:
         return tuple(tag(*each.split(':', 1)) for each in made)
@@ -34,6 +34,7 @@ def shorten(text: str, limit: int) -> str:
 
 
 def duration(seconds: float) -> str:
+    """Write a length of time in its two largest units, as in "2h 5m"."""
     minutes, seconds = divmod(max(round(seconds), 0), 60)
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)
@@ -54,5 +55,6 @@ def quantity(resource: str, amount: float) -> str:
 
 
 def some(names: Iterable[str], most: int = 10) -> str:
+    """List the first names in alphabetical order, and count the rest."""
     ordered = sorted(names)
     return ', '.join(ordered[:most]) + (f' and {len(ordered) - most:,} more' if len(ordered) > most else '')
