@@ -21,7 +21,7 @@ from .cause_rules import cause_of_obstacle, fits_now, weigh
 from .contention import Candidate, outrun_jobs
 from .order import Positions, in_order
 from .quota.tree import CohortTree
-from .twins import Twins
+from .twins import Twins, parked_jobs
 
 _IN_LINE = QUEUED | NEVER_CLEARS
 
@@ -102,18 +102,23 @@ class WaitAnalysis:
         return self._taken_alone[name]
 
     def _with_contention(self, name: str | None, waits: QueueWaits) -> QueueWaits:
-        """Give a cause to the unevaluated jobs that fit now, but whose quota other jobs will take first."""
+        """Give a cause to the unevaluated jobs that fit now, but that were parked or will lose to other jobs."""
         tree = self.model.quota.tree_of(name) if name and waits.fitting != 0 else None
         if not name or not tree or not any(job.fits_now and job.cause is Cause.NOT_EVALUATED for job in waits.line):
             return waits
         if tree not in self._outrun:
             lines = [self._candidates(each) for each in sorted(tree.cluster_queues)]
             self._outrun[tree] = outrun_jobs(self.model, name, lines)
-        outrun = self._outrun[tree]
+        outrun, by_usage = self._outrun[tree], self._view.queues.cluster_queues[name].orders_by_usage
+        parked = set() if by_usage else parked_jobs([job.workload for job in waits.line], self._view.holding(name))
 
         def settled(job: WaitingJob) -> WaitingJob:
-            obstacle = outrun.get(job.workload.uid) if job.cause is Cause.NOT_EVALUATED else None
-            return job._replace(cause=cause_of_obstacle(obstacle)) if obstacle else job
+            if job.cause is not Cause.NOT_EVALUATED or not job.fits_now:
+                return job
+            if obstacle := outrun.get(job.workload.uid):
+                return job._replace(cause=cause_of_obstacle(obstacle))
+            # Kueue's last word on a parked job stands until it tries the job again, as it does for any other job.
+            return job._replace(cause=Cause.WAITING_FOR_QUOTA) if job.workload.uid in parked else job
 
         return replace(waits, line=list(map(settled, waits.line)), head=waits.head and settled(waits.head))
 
