@@ -12,6 +12,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 import orjson
+from datadog_checks.base.stubs import aggregator
+from datadog_checks.kueue import KueueCheck
 from datadog_checks.kueue.analysis.admission.model import AdmissionModel
 from datadog_checks.kueue.analysis.topology.capacity import flavor_capacities
 from datadog_checks.kueue.kube import credentials
@@ -27,6 +29,7 @@ from tests.builders import GPU, Life, cluster_queue, local_queue
 
 NODES, PODS, WORKLOADS, QUEUES = 5_000, 150_000, 20_000, 500
 RUNNING_PER_NODE = 2
+SECONDS_BETWEEN_RUNS = 5
 VERSION = 'kueue.x-k8s.io/v1beta2'
 LEVELS = BLOCK, RACK, HOSTNAME = 'example.com/block', 'example.com/rack', 'kubernetes.io/hostname'
 STAMP = '2026-01-01T00:00:00Z'
@@ -145,8 +148,14 @@ def objects():
 class Pages(BaseHTTPRequestHandler):
     def do_GET(self):
         url = urlsplit(self.path)
+        query = dict(parse_qsl(url.query))
+        if 'watch' in query:  # Nothing ever changes.
+            self.send_response(200)
+            self.end_headers()
+            time.sleep(int(query['timeoutSeconds']))
+            return
         pages = self.server.pages.get(url.path.rpartition('/')[2])
-        body = pages[int(dict(parse_qsl(url.query)).get('continue', 0))] if pages else b'{}'
+        body = pages[int(query.get('continue', 0))] if pages else b'{}'
         self.send_response(200 if pages else 404)
         self.send_header('Content-Length', str(len(body)))
         self.end_headers()
@@ -202,9 +211,21 @@ def in_one_rack(model, pods, priority):
     return model.new_request('team-1', 'gpu', pod_sets, priority)
 
 
-def main():
-    print(f'{"step":58} CPU seconds  peak MiB')
-    with large_cluster() as kubeconfig, contextlib.closing(Client(credentials.from_dict(kubeconfig))) as client:
+def time_check(kubeconfig, topology):
+    """Run the check until it has sent its gauges once."""
+    instance = {'kube_config_dict': kubeconfig, 'lease': '', 'collect_topology_metrics': topology}
+    check = KueueCheck('kueue', {}, [instance])
+    awaited = 'kueue.topology.free.gpu' if topology else 'kueue.workload.waiting'
+    with timed(f'The check until its first gauges, topology metrics {"on" if topology else "off"}'):
+        while awaited not in aggregator.metric_names:
+            aggregator.reset()
+            check.run()
+            time.sleep(SECONDS_BETWEEN_RUNS)
+    check.cancel()
+
+
+def time_model(kubeconfig):
+    with contextlib.closing(Client(credentials.from_dict(kubeconfig))) as client:
         with timed(f'Read {QUEUES} ClusterQueues and LocalQueues'):
             queues = QueueReader(client).read()
         with timed(f'Read {WORKLOADS:,} Workloads'):
@@ -232,6 +253,18 @@ def main():
     with timed('100,000 admissions and releases, by quota alone'):
         for _ in range(100_000):
             state.release(state.admit(demand, 0, 0))
+
+
+def main():
+    print(f'{"step":58} CPU seconds  peak MiB', flush=True)
+    with large_cluster() as kubeconfig:
+        # Each has a process of its own, so that its peak of memory is its own.
+        for step, *arguments in ((time_check, False), (time_check, True), (time_model,)):
+            process = multiprocessing.Process(target=step, args=(kubeconfig, *arguments))
+            process.start()
+            process.join()
+            if process.exitcode:
+                raise RuntimeError(f'{step.__name__} failed')
 
 
 if __name__ == '__main__':

@@ -9,8 +9,6 @@ from sys import intern
 
 from ..model.amounts import LARGEST_AMOUNT, MILLI
 
-LARGEST = LARGEST_AMOUNT
-
 _SCALES = {
     **{suffix: Fraction(1000) ** power for power, suffix in enumerate(('n', 'u', 'm', '', *'kMGTPE'), -3)},
     **{f'{prefix}i': Fraction(1024) ** power for power, prefix in enumerate('KMGTPE', 1)},
