@@ -18,13 +18,13 @@ class Limits:
     least: dict[str, str] = field(default_factory=dict)
     most: dict[str, str] = field(default_factory=dict)
 
-    def breaches(self, requests: Mapping[str, int], limits: Mapping[str, int]) -> Iterator[str]:
+    def breaches(self, asked: Mapping[str, int], limits: Mapping[str, int]) -> Iterator[str]:
         """Yield each bound that these amounts break, as in "at most 4 cpu"."""
         for resource, bound in self.most.items():
-            if max(requests.get(resource, 0), limits.get(resource, 0)) > milli(bound):
+            if max(asked.get(resource, 0), limits.get(resource, 0)) > milli(bound):
                 yield f'at most {bound} {resource}'
         for resource, bound in self.least.items():
-            if resource in requests and requests[resource] < milli(bound):
+            if resource in asked and asked[resource] < milli(bound):
                 yield f'at least {bound} {resource}'
 
 
