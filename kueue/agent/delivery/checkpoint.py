@@ -7,7 +7,7 @@ and `e/<serial>` for an event that waits. Its summary names the fields of those 
 import contextlib
 import hashlib
 import uuid
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ from ...state.store import WorkloadStore
 from ..events import Event
 from . import format1
 from .cache import Cache, CacheError
-from .journal import FORMAT, Entries, Journal, Saved, Unreadable, pack, unpack
+from .journal import FORMAT, Entries, Entry, Journal, Saved, Unreadable, pack, unpack
 from .outbox import Outbox, Outgoing, PartlySent
 from .position import ALL_NAMESPACES, Origin, Point, Position, point_from_json
 from .records import FIELDS, RecordReader
@@ -180,13 +180,12 @@ def _changes(contents: Contents, touched: Mapping[str | None, Collection[str]]) 
     return entries
 
 
-def _everything(contents: Contents) -> Entries:
-    entries: Entries = {f'e/{serial}': outgoing for serial, outgoing in contents.outbox.waiting.items()}
+def _everything(contents: Contents) -> Iterator[Entry]:
+    yield from ((f'e/{serial}', outgoing) for serial, outgoing in contents.outbox.waiting.items())
     for namespace, (store, _) in contents.stores.items():
         scope = namespace or ALL_NAMESPACES
-        entries |= {f'w/{scope}/{uid}': job for uid, job in store.jobs.items()}
-        entries |= {f'f/{scope}/{uid}': job for uid, job in store.finished.items()}
-    return entries
+        yield from ((f'w/{scope}/{uid}', job) for uid, job in store.jobs.items())
+        yield from ((f'f/{scope}/{uid}', job) for uid, job in store.finished.items())
 
 
 def _from_format_2(saved: Saved) -> Contents:
@@ -198,9 +197,8 @@ def _from_format_2(saved: Saved) -> Contents:
         contents.stores[scope or None] = ResumePoint(WorkloadStore(point.time), point)
     for namespace, (before, digests) in summary['partly_sent']:
         contents.outbox.partly_sent[namespace] = PartlySent(point_from_json(before), digests)
-    entries, events = saved.entries(), {}
-    while entries:  # Emptying it as the records are built halves the memory that loading takes.
-        key, value = entries.popitem()
+    events = {}
+    for key, value in saved.entries():
         kind, _, rest = key.partition('/')
         if kind == 'e':
             event, (namespace, before, version, from_list) = value
@@ -219,7 +217,7 @@ def _from_format_1(saved: Saved) -> Contents:
     contents, events = Contents(label_keys=None), {}
     for scope, (version, _, current_until) in saved.summary['places'].items():
         contents.stores[scope or None] = ResumePoint(WorkloadStore(current_until), Point(int(version), current_until))
-    for key, value in saved.entries().items():
+    for key, value in saved.entries():
         kind, _, rest = key.partition('/')
         if kind == 'e':
             event = format1.event(value)

@@ -2,13 +2,15 @@
 
 A snapshot is followed by numbered segments of changes. A small head names both, and has the changes not yet sealed
 into a segment. Heads and snapshots each alternate between two keys, and a head is written after all that it names,
-so a torn write leaves the previous state whole.
+so a torn write leaves the previous state whole. A snapshot is packed in batches, so that neither saving nor loading
+ever holds all of it as JSON.
 """
 
 import base64
 import uuid
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple, Protocol
 
 import orjson
@@ -17,10 +19,12 @@ FORMAT = 2
 READABLE_FORMATS = ('1', '2')
 SEGMENTS = 32
 _SMALLEST_SEGMENT = 100
+_BATCH_SIZE = 250
 _HEADS = ('head0', 'head1')
 _FASTEST_COMPRESSION = 1
 
 Entries = dict[str, Any]  # Among changes, None is a removal.
+Entry = tuple[str, Any]
 
 
 class KeyValues(Protocol):
@@ -38,14 +42,12 @@ class Saved(NamedTuple):
     """A stored dictionary. Its entries are read on demand, since the summary may say that they are too old."""
 
     summary: Any
-    entries: Callable[[], Entries]
+    entries: Callable[[], Iterator[Entry]]
 
 
 def pack(value: object) -> str:
-    return (
-        f'{FORMAT}:'
-        + base64.b64encode(zlib.compress(orjson.dumps(value, default=tuple), _FASTEST_COMPRESSION)).decode()
-    )
+    compressed = zlib.compress(orjson.dumps(value, default=tuple), _FASTEST_COMPRESSION)
+    return f'{FORMAT}:{base64.b64encode(compressed).decode()}'
 
 
 def unpack(text: str) -> Any:
@@ -69,7 +71,7 @@ class Journal:
         head = self._newest_head()
         return Saved(head['summary'], lambda: self._entries(head)) if head else None
 
-    def save(self, summary: object, changes: Entries, size: int, everything: Callable[[], Entries]) -> None:
+    def save(self, summary: object, changes: Entries, size: int, everything: Callable[[], Iterable[Entry]]) -> None:
         """Stores the changes since the last save. `size` is about how many entries there are in all."""
         head, self._head = self._head, None  # After a failed write, the next save makes a new snapshot.
         if head:
@@ -98,15 +100,17 @@ class Journal:
         for key in _HEADS:
             self._store.write(key, '')
 
-    def _snapshot(self, entries: Entries) -> dict[str, Any]:
+    def _snapshot(self, entries: Iterable[Entry]) -> dict[str, Any]:
         try:
             previous = self._newest_head()
         except Unreadable:
             previous = None
         serial, slot = (previous['serial'], 1 - previous['snapshot']) if previous else (0, 0)
-        chain = uuid.uuid4().hex
-        self._store.write(f'snapshot{slot}', pack([chain, entries]))
-        return {'serial': serial, 'snapshot': slot, 'chain': chain, 'segments': 0, 'tail': {}}
+        chain, remaining, batches = uuid.uuid4().hex, iter(entries), []
+        while batch := dict(islice(remaining, _BATCH_SIZE)):
+            batches.append(pack([chain, batch]))
+        self._store.write(f'snapshot{slot}', ' '.join(batches))
+        return {'serial': serial, 'snapshot': slot, 'batches': len(batches), 'chain': chain, 'segments': 0, 'tail': {}}
 
     def _newest_head(self) -> dict[str, Any] | None:
         heads, fault = [], None
@@ -119,12 +123,22 @@ class Journal:
             raise fault
         return max(heads, key=lambda head: head['serial'], default=None)
 
-    def _entries(self, head: dict[str, Any]) -> Entries:
-        entries: Entries = {}
-        for key in [f'snapshot{head["snapshot"]}', *(f'segment{n}' for n in range(head['segments']))]:
-            chain, part = unpack(self._store.read(key))
-            if chain != head['chain']:
-                raise Unreadable('was written by two instances at once')
-            entries |= part
-        entries |= head['tail']
-        return {key: value for key, value in entries.items() if value is not None}
+    def _entries(self, head: dict[str, Any]) -> Iterator[Entry]:
+        changes: Entries = {}
+        for number in range(head['segments']):
+            changes |= _part(self._store.read(f'segment{number}'), head['chain'])
+        changes |= head['tail']
+        batches = self._store.read(f'snapshot{head["snapshot"]}').split()
+        if len(batches) != head.get('batches', 1):  # Format 1 has a single batch.
+            raise Unreadable('is damaged')
+        for batch in batches:
+            yield from (entry for entry in _part(batch, head['chain']).items() if entry[0] not in changes)
+        yield from ((key, value) for key, value in changes.items() if value is not None)
+
+
+def _part(text: str, chain: str) -> Entries:
+    """Unpacks a batch or a segment, which has to belong to the snapshot that the head names."""
+    stored_chain, entries = unpack(text)
+    if stored_chain != chain:
+        raise Unreadable('was written by two instances at once')
+    return dict(entries)
