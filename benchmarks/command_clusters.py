@@ -149,7 +149,7 @@ class GeneratedCluster(FakeCluster):
         metadata = {'name': f'pod-{number}', 'namespace': 'apps', 'annotations': PLACED if is_placed else {}}
         container = _POD['spec']['containers'][0] | {'resources': {'requests': requests}}
         spec = _POD['spec'] | {'nodeName': f'node-{node}', 'containers': [container]}
-        return _POD | {'metadata': _POD['metadata'] | metadata, 'spec': spec}
+        return _POD | {'metadata': metadata | _POD['metadata'], 'spec': spec}
 
 
 def _conditions(*types):

@@ -201,3 +201,13 @@ def test_a_strict_head_also_takes_the_room_that_a_preemption_would_make(site):
     held_back = site.verdict(new_job('guest', 4, urgent=True))
     assert held_back['verdict'] == 'later'
     assert 'quota that Kueue keeps for nlp/head' in held_back['reason']
+
+
+def test_a_play_that_is_too_long_to_follow_says_so(site, monkeypatch):
+    monkeypatch.setattr('datadog_checks.kueue.analysis.fits.lines.CANDIDATES_PER_PLAY', 0)
+    site.queue('nlp', 8)
+    site.running('nlp', 'old', 8)
+    site.waiting('nlp', 'boss', 8, priority=500)
+    report = site.json('fits', '-f', site.file(queue_manifest('nlp', 8, preemption=OWN)))
+    assert report['would_start'] == []
+    assert 'more of them may start' in report['notes'][-1]

@@ -52,14 +52,19 @@ class Cycles:
 
     `held_back_by` is then the first job of a StrictFIFO queue, if one keeps the newcomer from starting. It is either
     ahead in the same queue, or has Kueue set aside quota that the newcomer needs.
+
+    Once `searches_left` has run out, waiting jobs no longer look for victims, and `is_cut_short` says so.
     """
 
     state: AdmissionState
     now: float
     fair_sharing: bool
+    searches_left: int
     newcomer: Contender | None = None
     admissions: list[Admission] = field(default_factory=list)
     held_back_by: Contender | None = None
+    is_cut_short: bool = False
+    _known_victims: dict[str, list[Grant]] = field(default_factory=dict)
     _without_room: set[tuple[Demand, int]] = field(default_factory=set)
 
     def run(self, lines: Mapping[str, Sequence[Contender]]) -> None:
@@ -116,11 +121,13 @@ class Cycles:
         victims = self._victims(job)
         for victim in victims:
             self.state.release(victim)
+        if victims:
             self._without_room.clear()
         grant = self.state.admit(job.demand, job.priority, self.now, job.queued_at, job.workload)
         if grant is None:
             self._without_room.add((job.demand, job.priority))
             return False
+        self._known_victims.clear()
         self.admissions.append(Admission(job, grant, victims))
         for _, state in set_aside:
             for victim in victims:
@@ -148,8 +155,18 @@ class Cycles:
         return next(head for head, state in set_aside if not has_room(state))
 
     def _victims(self, job: Contender) -> list[Grant]:
+        """Return whom the job would evict. A search is the costly part, so its result is kept until a job starts."""
         assert job.demand
-        return self.state.victims(job.demand, job.priority, job.queued_at)
+        if not job.demand.may_preempt or self.state.fits(job.demand):
+            return []
+        uid = job.workload.uid
+        if uid not in self._known_victims:
+            if job is not self.newcomer and self.searches_left <= 0:
+                self.is_cut_short = True
+                return []
+            self.searches_left -= 1
+            self._known_victims[uid] = self.state.victims(job.demand, job.priority, job.queued_at)
+        return self._known_victims[uid]
 
     def _turn(self, job: Contender, may_start: bool) -> tuple[int, float, int, float]:
         assert job.demand

@@ -12,6 +12,9 @@ from ..quota.tree import CohortTree
 from ..waits import WaitAnalysis, WaitingJob
 from .cycles import Contender, Cycles
 
+# A search for victims looks at every job that runs in the tree. This bounds all searches of a play to about a second.
+CANDIDATES_PER_PLAY = 500_000
+
 _UNDECIDED = frozenset({Cause.NOT_EVALUATED, Cause.WAITING_FOR_PREEMPTION})
 _ABOUT_QUEUES = frozenset({Cause.QUEUE_MISSING, Cause.QUEUE_INACTIVE})
 _ABOUT_NODES = frozenset({Cause.TOPOLOGY, Cause.EXCEEDS_TOPOLOGY})
@@ -25,6 +28,7 @@ class Lines:
 
     def __init__(self, model: AdmissionModel, changed: Collection[str]) -> None:
         self._model, self._view, self._changed = model, model.view, changed
+        self.is_cut_short = False  # Some play had to leave out preemptions by waiting jobs.
         self._waits = WaitAnalysis(model)
         self._lines: dict[str, list[Contender]] = {}
 
@@ -38,8 +42,11 @@ class Lines:
             own = newcomer.cluster_queue
             lines[own] = self._ordered(own, [*lines[own], newcomer])
         state = self._model.state(tree.cluster_queues[0])
-        cycles = Cycles(state, self._view.now, self._view.queues.fair_sharing, newcomer)
+        running = sum(len(self._view.holding(name)) for name in tree.cluster_queues)
+        searches = CANDIDATES_PER_PLAY // max(running + sum(map(len, lines.values())), 1)
+        cycles = Cycles(state, self._view.now, self._view.queues.fair_sharing, searches, newcomer)
         cycles.run(lines)
+        self.is_cut_short |= cycles.is_cut_short
         return cycles
 
     def _line(self, name: str) -> list[Contender]:

@@ -39,6 +39,8 @@ def fits_report(
     ]
     namesakes = _namesakes(model, jobs)
     verdicts = [_judge(model, lines, job, namesakes.get(_key(job))) for job in jobs]
+    if lines.is_cut_short:
+        notes = [*notes, 'Too many waiting jobs could preempt to follow them all, so more of them may start.']
     return FitsReport(verdicts, changes.reports(), would_start if affected else None, notes)
 
 
