@@ -1,6 +1,7 @@
 import pytest
+from datadog_checks.kueue.sources.outage import LEADER_LEASE
 
-from ..builders import GPU
+from ..builders import BUSY, GPU, cluster_queue, stamp
 from ..kube.fake_visibility import calls, visibility
 from .queue_scene import TOO_BIG, scene_fixture  # noqa: F401
 
@@ -146,3 +147,52 @@ def test_of_several_workloads_of_one_job_the_waiting_one_is_explained(scene):
 def test_kueues_message_stays_text(scene):
     scene.waiting('mine', message='\x1b[2J[bold]one\ntwo')
     assert 'Kueue says   [2J[bold]one two\n' in scene.text('why', 'team/mine')
+
+
+def test_a_job_that_would_fit_names_the_head_that_it_may_not_pass(scene):
+    scene.api.add(
+        cluster_queue(quotas={'h100': 4}, reserved={'h100': 2}, strategy='StrictFIFO'), plural='clusterqueues'
+    )
+    scene.busy()
+    scene.waiting('head', 900, gpus=4)
+    scene.api.add(scene.life('mine').raw)
+    answer = wait(scene)
+    assert answer['cause'] == 'blocked_by_head'
+    assert answer['blocked_by']['workload'] == 'job-head'
+    assert f'It needs 4 {GPU} in flavor h100, and its queue can get only 2 now' in answer['obstacle']
+
+
+def test_a_parked_twin_says_whose_message_it_quotes(scene):
+    scene.busy()
+    scene.waiting('first', 900)
+    scene.api.add(scene.life('mine').raw)
+    assert 'That is about team/first, which is identical.' in scene.text('why', 'team/mine')
+
+
+def test_a_preemptor_names_the_jobs_that_have_yet_to_stop(scene):
+    victim = scene.life('slow', 900, namespace='other', gpus=2)
+    victim.admit(scene.now - 900)
+    scene.api.add(victim.preempt(scene.now - 60, 'uid-team-mine'))
+    scene.waiting('mine', message=f'{BUSY}. Pending the preemption of 1 workload(s)')
+    assert 'Preempts    other/slow.' in scene.text('why', 'team/mine')
+
+
+def test_a_job_that_fits_names_those_that_take_the_quota_first(scene):
+    scene.api.add(cluster_queue(quotas={'h100': 2}), plural='clusterqueues')
+    scene.api.add(scene.life('first', 900, gpus=2).raw, scene.life('mine').raw)
+    answer = wait(scene)
+    assert answer['cause'] == 'waiting_for_quota'
+    assert 'Kueue tries team/first first' in answer['obstacle']
+
+
+def test_while_kueue_is_down_that_is_said_first_and_no_start_is_promised(scene):
+    scene.busy()
+    scene.waiting('mine')
+    renewed = stamp(scene.now - 600)
+    scene.api.add_lease(
+        'kueue-system', LEADER_LEASE, holderIdentity='kueue-0', renewTime=renewed, leaseDurationSeconds=15
+    )
+    text = scene.text('why', 'team/mine')
+    assert text.startswith('Kueue is down')
+    assert 'Not before Kueue is back.' in text
+    assert scene.text('jobs').startswith('Kueue is down')
