@@ -44,6 +44,8 @@ class Fetcher:
         self._abandoned = False
         self._reading: Any = None
         self._connection: Any = None
+        # Each page is written over the last. Getting fresh memory for a large one costs as much as decompressing it.
+        self._buffer = BytesIO()
 
     @property
     def time_limit(self) -> float:
@@ -75,6 +77,11 @@ class Fetcher:
         elif self._connection:
             self._connection.close()
 
+    def free_buffer(self) -> None:
+        """Lets go of the last page, or of the part of it that arrived. Any thread may call it."""
+        buffer, self._buffer = self._buffer, BytesIO()
+        buffer.close()  # This frees the memory even if a traceback still refers to the buffer.
+
     def _work(self, outcome: list[Reply | ScrapeProblem]) -> None:
         try:
             outcome.append(self._download())
@@ -101,16 +108,17 @@ class Fetcher:
             return Reply(self._read_body(response), response.headers.get('Content-Type', ''))
 
     def _read_body(self, response: Any) -> bytes:
-        lines = 0
-        with BytesIO() as body:  # Closing it frees a partial page at once, whatever still refers to this frame.
-            for chunk in response.iter_content(_CHUNK_BYTES):
-                body.write(chunk)
-                lines += chunk.count(b'\n')
-                if body.tell() > MAX_BYTES:
-                    raise errors.too_large(self.where, f'{MAX_BYTES >> 20} MiB')
-                if lines > MAX_LINES:
-                    raise errors.too_large(self.where, f'{MAX_LINES:,} lines')
-            return body.getvalue()
+        body, lines = self._buffer, 0
+        body.seek(0)
+        for chunk in response.iter_content(_CHUNK_BYTES):
+            body.write(chunk)
+            lines += chunk.count(b'\n')
+            if body.tell() > MAX_BYTES:
+                raise errors.too_large(self.where, f'{MAX_BYTES >> 20} MiB')
+            if lines > MAX_LINES:
+                raise errors.too_large(self.where, f'{MAX_LINES:,} lines')
+        body.truncate()
+        return body.getvalue()  # This shares the buffer. A later write copies it only if the page is still in use.
 
     def _get(self, headers: dict[str, str]) -> Any:
         # Any extra_headers, even empty, would keep a renewed auth_token out of the base class's retry.

@@ -112,6 +112,7 @@ class KueueScraper(Pipeline):
         """Drops the connection, also in the middle of a scrape on another thread."""
         self._closed = True
         self._fetcher.hang_up()
+        self._fetcher.free_buffer()
 
     def _try_scrape(self) -> ScrapeProblem | None:
         """Returns the problem in place of raising it, so that nothing that the caller keeps refers to the page."""
@@ -156,6 +157,7 @@ class KueueScraper(Pipeline):
                 raise errors.cut_short(where)
         except ScrapeProblem as problem:
             self._fetcher.hang_up()
+            self._fetcher.free_buffer()
             self._ca_file.raise_if_at_fault(problem)
             raise
         return page
@@ -179,6 +181,7 @@ class KueueScraper(Pipeline):
         if self.enable_telemetry:
             self.check.gauge('telemetry.payload.size', page.size, tags=self.tags)
         if self.bad_text:
+            self._fetcher.free_buffer()
             raise errors.malformed(self._fetcher.where, self.bad_text)
 
     def _selected(self, page: MetricsPage) -> Iterator[FamilyLines]:

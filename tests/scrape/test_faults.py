@@ -348,6 +348,13 @@ def test_a_page_past_a_limit_is_refused(endpoint, agent, filler, words):
     assert_fails(agent, 'page', words)
 
 
+def test_nothing_of_a_longer_page_is_left_in_the_next(agent):
+    agent.scrape(pending(4) + family('kueue_admitted_active_workloads', 'gauge', ' 1'))
+    agent.scrape(pending(5))
+    assert values('pending_workloads') == [5]
+    assert values('admitted.active_workloads') == []
+
+
 def test_blank_lines_within_the_limit_are_passed_over(agent):
     agent.scrape('\n' * 1000 + pending(4).replace('gauge\n', 'gauge\n\n \n') + '\n' * 1000 + process(leader=True))
     assert values('pending_workloads') == [4]

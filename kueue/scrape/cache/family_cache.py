@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import compress, count
 from operator import ne
@@ -44,24 +44,24 @@ class FamilyCache:
         elsewhere: dict[int, CachedSample] = {}  # The old samples by hash. It is filled only once lines have moved.
         start = 0
         for block in blocks:
-            hashes, end = array('q', list(map(hash, block))), start + len(block)
-            differing = _differing_indexes(hashes, self._hashes[start:end])
+            hashes, end = list(map(hash, block)), start + len(block)
+            differing = _differing_indexes(hashes, self._hashes[start:end].tolist())
             if not elsewhere and len(differing) > len(block) * _MOST_CHANGED_IN_PLACE:
                 elsewhere = dict(zip(self._hashes[start:], self._samples[start:], strict=True))
-            self._samples += [None] * (end - len(self._samples))
+            self._samples.extend([None] * (end - len(self._samples)))
+            self._hashes.fromlist([0] * (end - len(self._hashes)))
             for index in differing:
                 sample = elsewhere.get(hashes[index])
                 if sample is None:
                     sample = self._reader.read(block[index])
                     changed.append(sample)
-                self._samples[start + index] = sample
-            self._hashes[start:end] = hashes
+                self._hashes[start + index], self._samples[start + index] = hashes[index], sample
             start = end
         del self._hashes[start:], self._samples[start:]
         return FamilySamples(self._samples, changed)
 
 
-def _differing_indexes(new: Sequence[int], old: Sequence[int]) -> list[int]:
+def _differing_indexes(new: list[int], old: list[int]) -> list[int]:
     """Returns the indexes at which `new` differs from `old`, which may be shorter."""
     if new == old:
         return []
