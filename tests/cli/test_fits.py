@@ -67,8 +67,9 @@ def test_a_job_passes_one_that_does_not_fit_under_best_effort(half_full):
     assert half_full.verdict(new_job('nlp', 4))['verdict'] == 'now'
 
 
-def test_a_waiting_job_that_fits_goes_first_unless_the_new_one_is_more_urgent(half_full):
-    half_full.unevaluated('nlp', 'first', 4)
+@pytest.mark.parametrize('so_far', ['unevaluated', 'waiting'])
+def test_a_waiting_job_that_fits_goes_first_unless_the_new_one_is_more_urgent(half_full, so_far):
+    getattr(half_full, so_far)('nlp', 'first', 4)
     behind = half_full.verdict(new_job('nlp', 4))
     assert behind['verdict'] == 'later'
     assert behind['notes'] == ['This counts the waiting jobs that would start before it: nlp/first.']

@@ -1,14 +1,17 @@
 """The lines of waiting jobs that a new job would join, and that changed queues would set in motion."""
 
+import math
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from ...model.causes import Cause
-from ...model.queues import QueueKind
+from ...model.queues import ClusterQueue, QueueKind
 from ...model.stated_cause import stated_cause
 from ..admission.model import AdmissionModel
 from ..admission.obstacles import NamespaceNotSelected
 from ..order import in_order, queued_at
 from ..quota.tree import CohortTree
+from ..twins import Twins
 from ..waits import WaitAnalysis, WaitingJob
 from .cycles import Contender, Cycles
 
@@ -62,7 +65,10 @@ class Lines:
 
     def _contenders(self, name: str) -> Iterator[Contender]:
         """Yield the jobs that may start, and under StrictFIFO also those that only stand in the way."""
-        queue, waits, is_changed = self._view.queues.cluster_queues[name], self._waits.of(name), name in self._changed
+        queue, is_changed = self._view.queues.cluster_queues[name], name in self._changed
+        if not (is_changed or queue.strict_fifo) and self._all_still_lack_quota(queue):
+            return
+        waits = self._waits.of(name)
         back_in_line = [job for job in waits.aside if is_changed and self._only_lacked_its_queue(job)]
         for job in (*waits.line, *back_in_line):
             stated = stated_cause(job.spoken_for, queue)
@@ -78,6 +84,24 @@ class Lines:
                 yield Contender(
                     job.workload, name, demand, request.priority, queued_at(job.workload), queue.strict_fifo, is_refused
                 )
+
+    def _all_still_lack_quota(self, queue: ClusterQueue) -> bool:
+        """Say whether Kueue has refused every waiting job, and each plainly needs more than the queue can get.
+
+        That is the usual state of a long line, and it spares judging thousands of jobs one by one.
+        """
+        queued = self._view.queued(queue.name)
+        available: defaultdict[str, float] = defaultdict(float)
+        for (resource, _), figures in self._model.quota.of_queue(queue.name).items() if queued else ():
+            available[resource] += math.inf if figures.available is None else figures.available
+        twins = Twins(queued)
+
+        def lacks_quota(job: Workload | None) -> bool:
+            if job is None or stated_cause(job, queue) in _UNDECIDED or any(part.min_count for part in job.pod_sets):
+                return False
+            return any(milli > available.get(resource, math.inf) for resource, _, milli in job.amounts)
+
+        return all(lacks_quota(job if job.wait and job.wait.from_flavors else twins.evaluated(job)) for job in queued)
 
     def _only_lacked_its_queue(self, job: WaitingJob) -> bool:
         local_queue = self._view.queues.local_queues.get((job.workload.namespace, job.workload.local_queue or ''))
