@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from datadog_checks.base import is_affirmative
+from datadog_checks.base import ConfigurationError, is_affirmative
 from datadog_checks.base.agent import datadog_agent
 
 from ..resources import Suffixes
@@ -49,6 +49,12 @@ class Settings(NamedTuple):
 def read_settings(config: Any, instance: Mapping[str, Any]) -> Settings:
     """`config` is the validated model of `instance`."""
     events = config.collect_workload_events is not False
+    metrics = _collects_workload_metrics(config)
+    if not (config.openmetrics_endpoint or events or metrics):
+        raise ConfigurationError(
+            'openmetrics_endpoint is not set and Workloads are not read, so there is nothing to collect. '
+            'Set the endpoint, or collect_workload_metrics: true.'
+        )
     ignored = [re.compile(pattern) for pattern in config.ignore_tags or ()]
     tags = [tag for tag in config.tags or () if not any(pattern.search(tag) for pattern in ignored)]
     # An instance with no endpoint belongs to no replica.
@@ -58,7 +64,7 @@ def read_settings(config: Any, instance: Mapping[str, Any]) -> Settings:
         events_per_run=config.max_events_per_run or DEFAULT_EVENTS_PER_RUN,
         reports=ReportOptions(
             event_types=config.workload_event_types if events else (),
-            metrics=collects_workload_metrics(config),
+            metrics=metrics,
             suffixes=Suffixes(config.resource_name_map),
             label_tags=config.workload_labels_as_tags or {},
             topology=bool(config.collect_topology_metrics),
@@ -75,7 +81,7 @@ def read_settings(config: Any, instance: Mapping[str, Any]) -> Settings:
     )
 
 
-def collects_workload_metrics(config: Any) -> bool:
+def _collects_workload_metrics(config: Any) -> bool:
     """Unless it is set, it follows the events. But Datadog's own Kueue events turn those off, and send no metrics."""
     if config.collect_workload_metrics is not None:
         return bool(config.collect_workload_metrics)

@@ -2,8 +2,6 @@
 
 import re
 
-from ..agent.options import collects_workload_metrics
-
 _NAMESPACE = re.compile(r'[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?')
 _LEASE = re.compile(rf'{_NAMESPACE.pattern}/[a-z0-9]([-a-z0-9.]{{0,251}}[a-z0-9])?')
 _SUFFIX = re.compile(r'[A-Za-z0-9][\w./-]*', re.ASCII)
@@ -26,12 +24,6 @@ def check_instance(model):
         raise ValueError(f"lease: {model.lease!r} is not NAMESPACE/NAME. Give both, or '' to turn the Lease off.")
     for label, name in (model.workload_labels_as_tags or {}).items():
         _check_label_tag(label, name)
-    reads_workloads = model.collect_workload_events is not False or collects_workload_metrics(model)
-    if not (model.openmetrics_endpoint or reads_workloads):
-        raise ValueError(
-            'openmetrics_endpoint is not set and Workloads are not read, so there is nothing to collect. '
-            'Set the endpoint, or collect_workload_metrics: true.'
-        )
     return model
 
 
