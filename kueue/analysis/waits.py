@@ -166,7 +166,10 @@ class WaitAnalysis:
         if queue is None:
             return _Judgement(stated, amounts, twin)
         spoken_for = twin or workload
-        verdict = self.model.judge(self._request(workload, spoken_for), preempt=False)
+        request = self._request(workload, spoken_for)
+        if stated is Cause.WAITING_FOR_QUOTA and self.model.plainly_waits_for_quota(request):
+            return _Judgement(stated, amounts, twin)
+        verdict = self.model.judge(request, preempt=False)
         cause = weigh(stated, spoken_for, verdict, queue)
         refused = stated is not Cause.NOT_EVALUATED
         return _Judgement(

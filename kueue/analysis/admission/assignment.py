@@ -9,10 +9,11 @@ from ...model.queues import PreemptionPolicy, QuotaKey
 from ..quota.tree import Account
 from ..quota.usage import Charges
 from .classic_preemption import classic_victims
-from .demand import Counts, Demand, Need, Option, PlacementNeed, merged
+from .demand import Demand, Need, Option, PlacementNeed, merged
 from .fair_preemption import fair_victims
 from .holdings import Holdings
 from .obstacles import InvalidTopologyRequest
+from .shape import Counts
 from .victims import Preemptor, Target, VictimSearch
 
 

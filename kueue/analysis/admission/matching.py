@@ -12,9 +12,10 @@ from .obstacles import FlavorMismatch, Mismatch, TopologyFault
 _DELAYING_CONTROLLERS = ('kueue.x-k8s.io/multikueue', 'kueue.x-k8s.io/provisioning-request')
 
 
-def places_every_job(queue: ClusterQueue, queues: Queues) -> bool:
-    """Whether all of the queue's flavors have a topology, so that Kueue places even the jobs that do not ask for it."""
-    return bool(queue.flavors) and all(has_topology(name, queues) for name in queue.flavors)
+def places_every_job(resource_groups: tuple[ResourceGroup, ...], queues: Queues) -> bool:
+    """Whether all of a queue's flavors have a topology, so that Kueue places even the jobs that do not ask for it."""
+    flavors = [name for group in resource_groups for name in group.flavors]
+    return bool(flavors) and all(has_topology(name, queues) for name in flavors)
 
 
 def has_topology(flavor: str, queues: Queues) -> bool:

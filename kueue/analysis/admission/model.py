@@ -1,11 +1,11 @@
 """The admission model's front door: verdicts on jobs, and states in which to play admissions forward."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from ...model.amounts import summed
 from ...model.pod_sets import PodSet
-from ...model.queues import ClusterQueue, QueueKind
+from ...model.queues import ClusterQueue, QueueKind, QuotaKey, ResourceGroup
 from ...model.selectors import matches
 from ...model.workload import Workload
 from ...state.view import ClusterView
@@ -28,12 +28,13 @@ from .obstacles import (
     QueueStopped,
     ResourceNotCovered,
 )
+from .shape import GroupRequest, JobShape
 from .shortage import Shortages
 from .state import AdmissionState
 from .verdict import AdmissionRequest, AssignedPodSet, MissingInput, Start, Verdict, Victim
 from .victims import Preemptor
 
-_DemandKey = tuple[str, tuple[PodSet, ...], frozenset[str]]  # The ClusterQueue, pod sets and flavors ruled out.
+_ShapeKey = tuple[tuple[ResourceGroup, ...], tuple[PodSet, ...], frozenset[str]]
 _NAMESPACE_NAME = 'kubernetes.io/metadata.name'  # Every namespace has this label, so it needs no reading.
 
 
@@ -47,7 +48,8 @@ class AdmissionModel:
         self._queues = view.queues
         self._holdings: dict[CohortTree, Holdings] = {}
         self._shortages: dict[CohortTree, Shortages] = {}
-        self._demands: dict[_DemandKey, Demand] = self._queues.memo.get(Demand, dict)
+        self._shapes: dict[_ShapeKey, JobShape] = self._queues.memo.get(JobShape, dict)
+        self._demands: dict[tuple[str, JobShape], Demand] = self._queues.memo.get(Demand, dict)
         # Unless nodes have a say, what could ever fit depends on the queues alone, and holds for later views too.
         self._could_ever_fit: dict[Demand, bool] = {} if view.nodes else self._queues.memo.get('could ever fit', dict)
         self._sees_all_holders: dict[CohortTree, bool] = {}
@@ -112,6 +114,24 @@ class AdmissionModel:
             return Verdict(Start.LATER, name, shortages.obstacle(demand, even_if_empty=False), missing=missing)
         return _admitted(demand, assignment, holdings, missing)
 
+    def plainly_waits_for_quota(self, request: AdmissionRequest) -> bool:
+        """Whether `judge` without preemption would surely say LATER because quota is in use. False means "ask it".
+
+        That is the lot of most waiting jobs, and this finds it out at a fraction of the cost.
+        """
+        name = self._cluster_queue_of(request) or ''
+        if (tree := self.quota.tree_of(name)) is None or tree.cycle:
+            return False
+        queue = self._queues.cluster_queues[name]
+        shape = self._shape(request, queue)
+        if shape.obstacle or shape.is_placed or len(shape.pod_set_groups) > 1 or self._pause(request, queue):
+            return False
+        if queue.namespace_selector and self._selects_namespace(queue, request.namespace) is False:
+            return False
+        available, most = self.quota.reach(tree, name)
+        asked = shape.requests_at(shape.smallest)
+        return not _all_within(asked, available) and _all_within(asked, most)
+
     def demand(self, request: AdmissionRequest) -> Demand | None:
         """The job's demand, for an `AdmissionState`. It is None unless the job only waits for others to end."""
         demand = self._demand(request)
@@ -129,13 +149,16 @@ class AdmissionModel:
     def _cluster_queue_of(self, request: AdmissionRequest) -> str | None:
         return request.cluster_queue or self.view.route(request.namespace, request.local_queue)
 
+    def _shape(self, request: AdmissionRequest, queue: ClusterQueue) -> JobShape:
+        key = queue.resource_groups, request.pod_sets, request.ruled_out
+        return self._shapes.get(key) or self._shapes.setdefault(key, JobShape(self._queues, *key))
+
     def _demand(self, request: AdmissionRequest) -> Demand | None:
         name = self._cluster_queue_of(request) or ''
-        key = name, request.pod_sets, request.ruled_out
-        demand = self._demands.get(key)
-        if demand is None and (tree := self.quota.tree_of(name)):
-            demand = self._demands[key] = Demand(self._queues, tree, *key)
-        return demand
+        if (tree := self.quota.tree_of(name)) is None:
+            return None
+        key = name, self._shape(request, self._queues.cluster_queues[name])
+        return self._demands.get(key) or self._demands.setdefault(key, Demand(self._queues, tree, *key))
 
     def _lasting_obstacle(self, request: AdmissionRequest, demand: Demand) -> Obstacle | None:
         """What keeps the job out whatever is free, until someone changes the job or the queues."""
@@ -146,7 +169,7 @@ class AdmissionModel:
             return QueueInactive(queue.name, queue.inactive)
         if self._selects_namespace(queue, request.namespace) is False:
             return NamespaceNotSelected(request.namespace, queue.name)
-        return demand.obstacle
+        return demand.shape.obstacle
 
     def _pause(self, request: AdmissionRequest, queue: ClusterQueue) -> Obstacle | None:
         """What keeps the job's queues from admitting anything for the time being."""
@@ -229,6 +252,14 @@ class AdmissionModel:
         return KnownCharges(self.view.workloads())
 
 
+def _all_within(asked: tuple[GroupRequest, ...], limits: Mapping[QuotaKey, int]) -> bool:
+    """Whether each request has a flavor in which all of its amounts are within the limits."""
+    return all(
+        any(all(n <= limits.get((resource, flavor), 0) for resource, n in amounts.items()) for flavor in flavors)
+        for _, amounts, flavors, _ in asked
+    )
+
+
 def _admitted(demand: Demand, assignment: Assignment, holdings: Holdings, missing: tuple[MissingInput, ...]) -> Verdict:
     if assignment.targets:
         holdings = holdings.copy()
@@ -255,6 +286,8 @@ def _assigned_pod_sets(demand: Demand, assignment: Assignment, holdings: Holding
     }
     placements = zip(assignment.placement_needs, holdings.place(assignment.placement_needs), strict=False)
     domains = {position: placement.domain for need, placement in placements if placement for position in need.pod_sets}
-    for position, (pod_set, pods) in enumerate(zip(demand.pod_sets, assignment.counts, strict=True)):
-        amounts = summed((r, flavors[position, r], amount) for r, amount in demand.charged(position, pods).items())
+    for position, (pod_set, pods) in enumerate(zip(demand.shape.pod_sets, assignment.counts, strict=True)):
+        amounts = summed(
+            (r, flavors[position, r], amount) for r, amount in demand.shape.charged(position, pods).items()
+        )
         yield AssignedPodSet(pod_set.name, pods, pod_set.needed, amounts, domains.get(position))

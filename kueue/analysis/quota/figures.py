@@ -69,6 +69,7 @@ class ClusterQuota:
         self._used: dict[str, Mapping[QuotaKey, int]] = {}
         self._usage: dict[CohortTree, QuotaUsage] = {}
         self._bounds: dict[CohortTree, UsageBounds] = {}
+        self._reach: dict[str, tuple[dict[QuotaKey, int], dict[QuotaKey, int]]] = {}
         self.trees = self._forest.trees
         self.tree_of = self._forest.tree_of
         self.lacks_cohorts = QueueKind.COHORTS in view.queues.unread
@@ -117,6 +118,17 @@ class ClusterQuota:
                     bounds.best.used[account] = bounds.best_empty.used[account] = -_UNLIMITED
             self._bounds[tree] = bounds
         return self._bounds[tree]
+
+    def reach(self, tree: CohortTree, cluster_queue: str) -> tuple[Mapping[QuotaKey, int], Mapping[QuotaKey, int]]:
+        """What the queue could get now by the objects that were read, and what it could ever get at best."""
+        if cluster_queue not in self._reach:
+            accounts = tree.members[cluster_queue].accounts
+            now, ever = self.usage(tree).available, self.bounds(tree).best_empty.available
+            self._reach[cluster_queue] = (
+                {k: now(a) for k, a in accounts.items()},
+                {k: ever(a) for k, a in accounts.items()},
+            )
+        return self._reach[cluster_queue]
 
     def of_queue(self, cluster_queue: str) -> dict[QuotaKey, QuotaFigures]:
         """The figures of each quota that the queue has, in the order of its spec. Empty for an unknown queue."""

@@ -69,6 +69,11 @@ class TestQuota:
         verdict = judge(model_of(queue('a', 4, 'sea', used=3), queue('b', 8, 'sea')), 'a', pods(3))
         assert verdict.borrowed == ((GPU, 'h100', 2000),)
 
+    @pytest.mark.parametrize(('number', 'plainly'), [(2, False), (3, True), (9, False)])
+    def test_a_job_plainly_waits_for_quota_unless_it_fits_or_is_too_big(self, number, plainly):
+        model = model_of(queue('a', 8, used=6))
+        assert model.plainly_waits_for_quota(request(model, 'a', pods(number))) == plainly
+
     def test_reclaimed_pods_need_no_quota(self):
         assert judge(model_of(queue('a', 4)), 'a', pods(10, reclaimed=6)).outcome == 'now'
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import orjson
 import pytest
 from datadog_checks.kueue.analysis.admission.model import AdmissionModel
+from datadog_checks.kueue.analysis.admission.obstacles import QuotaInUse
 from datadog_checks.kueue.analysis.topology.capacity import flavor_capacities
 from datadog_checks.kueue.model.amounts import LARGEST_AMOUNT, MILLI
 from datadog_checks.kueue.sources.nodes import NodeReader
@@ -68,6 +69,8 @@ def check_probe(model, request, probe):
         assert assigned == probe['assigned']
 
     # The quick ways to ask must agree with the full one.
+    if model.plainly_waits_for_quota(request):
+        assert isinstance(model.judge(request, preempt=False).obstacle, QuotaInUse)
     demand = model.demand(request)
     assert (demand is None) == (verdict.outcome == 'never')
     if demand:
