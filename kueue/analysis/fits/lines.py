@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from ...model.causes import Cause
 from ...model.queues import ClusterQueue, QueueKind
 from ...model.stated_cause import stated_cause
+from ...model.workload import Workload
 from ..admission.model import AdmissionModel
 from ..admission.obstacles import NamespaceNotSelected
 from ..order import in_order, queued_at
