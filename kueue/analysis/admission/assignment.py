@@ -79,12 +79,10 @@ class AssignmentSearch:
             starts = (*(choice.resume_at for choice in choices), *(0,) * (len(starts) - len(choices)))
         return None
 
-    def charges_awaiting_victims(self) -> Charges | None:
-        """What the full job would be charged in the flavors of its first attempt, if all could be had by preempting."""
-        counts = self._demand.full
-        needs = self._demand.needs(counts)
-        options = [choice.option for choice in self._choose_flavors(counts, (0,) * len(needs))]
-        return merged(options) if len(options) == len(needs) else None
+    def first_choices(self, counts: Counts) -> list[Option]:
+        """The flavor that Kueue's first attempt picks for each need, up to the first for which there is none."""
+        starts = (0,) * len(self._demand.needs(counts))
+        return [choice.option for choice in self._choose_flavors(counts, starts)]
 
     def _largest_partial(self, starts: tuple[int, ...]) -> Assignment | None:
         """Shrink all pod sets in step towards their minimum, and find the largest size that works by bisection."""

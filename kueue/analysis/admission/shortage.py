@@ -9,6 +9,7 @@ from ..quota.figures import ClusterQuota
 from ..quota.tree import Account, CohortTree
 from ..quota.usage import Charges, QuotaUsage
 from ..topology.placement import has_room
+from .assignment import AssignmentSearch
 from .demand import Demand, Need, Option, PlacementNeed
 from .holdings import Holdings, placed_pods
 from .obstacles import (
@@ -34,13 +35,26 @@ class Shortages:
         self._by_key: dict[QuotaKey, tuple[int, list[tuple[Account, int]], list[tuple[Account, int]]]] = {}
 
     def obstacle(self, demand: Demand, even_if_empty: bool) -> Obstacle | None:
-        """Judge the job at its smallest size, in the flavors that come closest. Quota goes before room."""
+        """Judge the job at its smallest size, in the flavors that come closest. Quota goes before room.
+
+        A job may fit in those and still fail, because fungibility makes Kueue pick a flavor that has quota but no
+        room, and never go back. The obstacle is then the one in Kueue's pick.
+        """
+        holdings, needs = self._empty if even_if_empty else self._holdings, demand.needs(demand.smallest)
+        options = [need.options if even_if_empty else self._possible_options(demand, need) for need in needs]
+        if closest := self._obstacle_among(options, demand, even_if_empty):
+            return closest
+        picked = AssignmentSearch(holdings, demand).first_choices(demand.smallest)
+        options[: len(picked)] = [(option,) for option in picked]
+        return self._obstacle_among(options, demand, even_if_empty)
+
+    def _obstacle_among(
+        self, options_by_need: list[Sequence[Option]], demand: Demand, even_if_empty: bool
+    ) -> Obstacle | None:
         holdings = self._empty if even_if_empty else self._holdings
-        needs = demand.needs(demand.smallest)
         chosen: list[Option] = []
         assumed: dict[Account, int] = {}
-        for need in needs:
-            options = need.options if even_if_empty else self._possible_options(demand, need)
+        for options in options_by_need:
             totals = [tuple((a, assumed.get(a, 0) + n) for a, n in option.charges) for option in options]
             fitting = next((i for i, total in enumerate(totals) if holdings.quota.fits(total)), None)
             if fitting is None:

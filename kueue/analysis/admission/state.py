@@ -8,7 +8,7 @@ from ..quota.tree import CohortTree
 from ..quota.usage import Charges
 from ..topology.room import PlacedPods
 from .assignment import AssignmentSearch
-from .demand import Demand
+from .demand import Demand, merged
 from .holdings import Grant, Holdings, placed_pods
 from .victims import Preemptor
 
@@ -79,10 +79,10 @@ class AdmissionState:
         if demand.queue.preemption.reclaim_within_cohort is PreemptionPolicy.ANY:
             return False
         search = AssignmentSearch(self.holdings, demand, Preemptor(demand, priority, queued_at))
-        wanted = None if search.run() else search.charges_awaiting_victims()
-        if not wanted:
+        options = search.first_choices(demand.full)
+        if len(options) < len(demand.needs(demand.full)) or search.run():
             return False
-        quota = self.holdings.quota
+        quota, wanted = self.holdings.quota, merged(options)
         borrows = any(quota.borrows(account, amount) for account, amount in wanted)
         room = [(account.ceiling if borrows else account.pool) - quota.used[account] for account, _ in wanted]
         reserved = [(account, int(min(n, left))) for (account, n), left in zip(wanted, room, strict=True) if left > 0]

@@ -13,6 +13,7 @@ from datadog_checks.kueue.model.pod_sets import PodSet, PodSetAssignment, SliceC
 from datadog_checks.kueue.model.queues import (
     AdmissionCheck,
     AdmissionCheckRule,
+    Fungibility,
     LocalQueue,
     Namespace,
     Preemption,
@@ -169,6 +170,14 @@ class TestTopology:
     def test_the_tightest_domain_is_taken(self):
         [assigned] = judge(self.model(running('x', 'a', 6, on='n3')), 'a', pods(10, within=RACK)).pod_sets
         assert assigned.domain == ('r2',)
+
+    def test_the_obstacle_is_in_the_flavor_that_kueue_picks_to_avoid_borrowing(self):
+        avoids = Fungibility(stop_when_borrowing=False)
+        mine = queue('a', 4, 'sea', used=4, flavors=('h100', 'l40'), fungibility=avoids)
+        without_nodes = ResourceFlavor('l40', {'pool': 'empty'}, topology='fabric')
+        verdict = judge(self.model(mine, queue('b', 8, 'sea'), without_nodes), 'a', pods(1))
+        assert verdict.outcome == 'later'
+        assert verdict.obstacle.flavor == 'l40'
 
     def test_a_slice_above_its_level(self):
         topology = TopologyRequest(TopologyMode.REQUIRED, HOSTNAME, (SliceConstraint(RACK, 2),))
