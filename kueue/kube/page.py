@@ -21,7 +21,14 @@ from typing import Any
 import orjson
 
 _FIRST_ITEM = re.compile(
-    rb'"items":\[(?P<opening>\{"apiVersion":"[^"]+","kind":"\w+","metadata":|\{"metadata":\{"name":)'
+    rb"""
+    "items":(?P<space>\ ?)\[  # Some writers put a space after each colon and comma.
+    (?P<opening>
+        \{"apiVersion":\ ?"[^"]+",\ ?"kind":\ ?"\w+",\ ?"metadata":
+        | \{"metadata":\ ?\{"name":
+    )
+    """,
+    re.VERBOSE,
 )
 _FIRST_ITEM_WITHIN_BYTES = 4096
 
@@ -65,7 +72,7 @@ class ListPage:
         first = _FIRST_ITEM.search(body, 0, _FIRST_ITEM_WITHIN_BYTES)
         if first is None:
             return None
-        separator = b',' + first['opening']
+        separator = b',' + first['space'] + first['opening']
         head, *others = body.split(separator)
         envelope = _parse(head + separator + others[-1]) if others else None
         # If the first or the last item embeds others, what is left may be valid and still not be those two.
