@@ -17,8 +17,9 @@ from ...text import shorten
 from .fields import Field
 
 MAX_FILE_BYTES = 4 << 20
+MAX_OBJECTS = 2000
 MAX_DEPTH = 100
-MAX_VALUES = 1_000_000  # Aliases count as often as they are used, so that a small file cannot expand without end.
+MAX_VALUES = 500_000  # Aliases count as often as they are used, so that a small file cannot expand without end.
 _LONGEST_NAME = 253
 _JSON_SPACE = re.compile(r'[ \t\r\n]*')
 # The parser's own words do not point at these, and some cannot be seen in an editor.
@@ -122,7 +123,7 @@ def _syntax_remedy(text: str, line: int) -> str:
 
 def _check_size(text: str) -> None:
     """Refuse what would overflow the parser's stack or fill the memory, before any of it is built."""
-    total = 0
+    total = documents = 0
     open_collections: list[tuple[str | None, int]] = []  # Each has its anchor, and the total at its start.
     size_of_anchor: dict[str | None, int] = {}
     for event in yaml.parse(text, _Loader):
@@ -134,12 +135,17 @@ def _check_size(text: str) -> None:
             size_of_anchor[anchor] = total - start
         elif isinstance(event, yaml.NodeEvent):
             if isinstance(event, yaml.CollectionStartEvent):
+                documents += not open_collections
                 open_collections.append((event.anchor, total))
             total += 1
         if len(open_collections) > MAX_DEPTH:
             raise _yaml_error(f'it is nested more than {MAX_DEPTH} levels deep', event.start_mark, 'Check the file.')
+        if documents > MAX_OBJECTS:
+            raise _yaml_error(f'it has more than {MAX_OBJECTS:,} objects', event.start_mark, 'Split the file.')
         if total > MAX_VALUES:
-            raise _yaml_error(f'it expands to more than {MAX_VALUES:,} values', event.start_mark, 'Check its aliases.')
+            raise _yaml_error(
+                f'it expands to more than {MAX_VALUES:,} values', event.start_mark, 'Split it, or check its aliases.'
+            )
 
 
 def _yaml_error(problem: str, mark: Any, remedy: str) -> yaml.MarkedYAMLError:

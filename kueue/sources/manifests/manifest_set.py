@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from ...model.queues import QueueObject
 from ...problem import Problem
 from .defaults import gives_defaults
-from .documents import Manifest, read_manifests
+from .documents import MAX_OBJECTS, Manifest, read_manifests
 from .jobs import JobManifest, decode_jobs, is_job
 from .queues import decode_queue_object, is_queue_object
 
 STANDARD_INPUT = '-'
-MAX_OBJECTS = 2000
 # These often share a file with a job, make no pods, and have no bearing on admission.
 _COMPANION_KINDS = frozenset(
     {

@@ -39,10 +39,12 @@ def decode_queue_object(manifest: Manifest, default_namespace: str) -> QueueObje
         _check_quotas(manifest)
     if manifest.kind == 'ClusterQueue':
         _check_policies(spec.required())
+        _check_admission_checks(spec)
     if manifest.kind == 'LocalQueue':
         spec['clusterQueue'].required().text()
     if manifest.kind == 'ResourceFlavor':
         spec['nodeLabels'].texts()
+        spec['topologyName'].text()
     if manifest.kind == 'Namespace':
         labels[_NAMESPACE_NAME_LABEL] = manifest.name
     metadata = {'name': manifest.name, 'namespace': namespace_of(manifest) or default_namespace, 'labels': labels}
@@ -103,3 +105,11 @@ def _check_policies(spec: Field) -> None:
         if field.text() not in (None, *allowed):
             field.refuse(f'is {field.quoted()}, and must be one of {", ".join(allowed)}')
     preemption['borrowWithinCohort']['maxPriorityThreshold'].number(least=-(2**31))
+
+
+def _check_admission_checks(spec: Field) -> None:
+    names = list(spec['admissionChecks'].each())
+    for rule in spec['admissionChecksStrategy']['admissionChecks'].each():
+        names += [rule['name'], *rule['onFlavors'].each()]
+    for name in names:
+        name.required().text()

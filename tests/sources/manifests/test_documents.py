@@ -4,8 +4,7 @@ import pytest
 import yaml
 from datadog_checks.kueue.problem import Problem
 from datadog_checks.kueue.sources.manifests import ManifestSet
-from datadog_checks.kueue.sources.manifests.documents import MAX_FILE_BYTES
-from datadog_checks.kueue.sources.manifests.manifest_set import MAX_OBJECTS
+from datadog_checks.kueue.sources.manifests.documents import MAX_FILE_BYTES, MAX_OBJECTS
 
 from .samples import TRAIN, job, manifest, read
 
@@ -80,9 +79,10 @@ def test_a_broken_file_gets_an_error_that_names_the_cause_and_no_secret(text, sa
     assert 'hunter2' not in str(raised.value)
 
 
-def test_too_many_objects_are_refused():
-    with pytest.raises(Problem, match=f'at most {MAX_OBJECTS:,}'):
-        read(json.dumps(RAW) * (MAX_OBJECTS + 1))
+@pytest.mark.parametrize('one', [json.dumps(RAW), f'---\n{TRAIN}'], ids=['json', 'yaml'])
+def test_too_many_objects_are_refused(one):
+    with pytest.raises(Problem, match=f'(at most|more than) {MAX_OBJECTS:,}'):
+        read(one * (MAX_OBJECTS + 1))
 
 
 def test_a_file_that_cannot_be_read_is_named(tmp_path):

@@ -35,6 +35,7 @@ def test_a_local_queue_goes_to_the_default_namespace():
         (queue_manifest(limits={'lendingLimit': 9}, cohortName='lab'), 'must not be above the nominalQuota'),
         (queue_manifest(limits={'borrowinglimit': 9}, cohortName='lab'), 'Did you mean borrowingLimit'),
         (queue_manifest(preemption={'reclaimWithinCohort': 'Always'}), 'must be one of Never'),
+        (queue_manifest(admissionChecksStrategy={'admissionChecks': [{'name': ['a']}]}), 'name must be a string'),
         (queue_manifest(fairSharing=3), 'is not that of a ClusterQueue'),
     ],
 )
