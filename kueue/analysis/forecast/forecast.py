@@ -12,20 +12,24 @@ from random import Random
 from typing import NamedTuple
 
 from ...model.causes import NEVER_CLEARS, QUEUED
+from ...model.queues import QuotaKey
 from ...model.workload import Workload
 from ...state.history import Run
+from ..quota.tree import CohortTree
 from ..waits import QueueWaits, WaitAnalysis, WaitingJob
-from .jobs import STOPPING_SECONDS, QueueJobs
-from .members import Member
+from .draw import Delays
+from .jobs import QueueJobs
+from .members import Member, first_state
 from .play import Play
 from .queue_plays import QueuePlays
 from .ranges import PLAY_COUNTS
 from .results import FEWEST_RUNS, Estimate, NoEstimate
+from .turnover import Entitlement
 
 # With fewer steps than this for each of its queues that has a backlog, a play on the model would end as it began.
 _FEWEST_STEPS = 100
 # In a cohort, each start on the model takes about this many steps for each ClusterQueue.
-_START_STEPS = 5
+_START_STEPS = 30
 # However small the budget, a play has room for this many newcomers to each queue.
 _FEWEST_NEWCOMERS = 30
 # A ClusterQueue with too few runs of its own gets up to this many from its cohort, out of up to as many queues.
@@ -53,6 +57,11 @@ class _Line(NamedTuple):
     blocked: bool
 
 
+class _Counts(NamedTuple):
+    queued: int
+    running: int
+
+
 class Forecast:
     """Estimates when waiting jobs will start. It plays a cohort tree when first asked about it, and keeps the results.
 
@@ -67,6 +76,7 @@ class Forecast:
         self._model, self._view = waits.model, waits.model.view
         self._lines: dict[str, _Line] = {}
         self._results: dict[str, dict[str, Estimate | NoEstimate]] = {}
+        self._counts: dict[CohortTree, _Counts] = {}
         self.steps = 0
 
     def estimate(self, workload: Workload) -> Estimate | NoEstimate:
@@ -126,7 +136,7 @@ class Forecast:
             if any(queue.has_evidence for queue in queues):
                 plays = self._play_tree(queues) if tree else self._play_alone(queues[0])
             for queue in queues:
-                self._results[queue.name] = queue.estimates()
+                self._results[queue.name] = queue.estimates(self._cohort_counts(name).running)
                 self.steps += queue.setup_steps + plays * queue.play_steps
         return self._results[name]
 
@@ -140,7 +150,7 @@ class Forecast:
         return () if most and (len(names) > most or sum(sizes) > most) else names
 
     def _play_tree(self, queues: list[QueuePlays]) -> int:
-        state = self._model.state(queues[0].name)
+        state = first_state(self._model, queues[0].name)
         members = [
             Member(queue, self._model, state, map(self._waits.request_of, self._line(queue.name).startable))
             for queue in queues
@@ -150,10 +160,10 @@ class Forecast:
         if len(queues) > 1:
             # Turnover knows nothing of borrowing, so in a cohort a few plays that get far beat many that do not.
             needed += _START_STEPS * len(queues) * sum([len(queue.jobs.line) for queue in queues])
-        plays, rng = _play_count(steps // max(needed, _FEWEST_STEPS * backlogs)), Random(queues[0].name)
+        plays = _play_count(steps // max(needed, _FEWEST_STEPS * backlogs))
+        delays = Delays.spread(Random(plays), plays)
         for draws in zip(*[queue.draws(plays) for queue in queues], strict=True):
-            # Half of the time pods stop as soon as they are told to.
-            play = Play(state.copy(), members, draws, STOPPING_SECONDS * max(2 * rng.random() - 1, 0))
+            play = Play(state.copy(), members, draws, delays.pop())
             unfinished = play.run(steps // plays)
             self.steps += play.steps
             for number, (queue, draw) in enumerate(zip(queues, draws, strict=True)):
@@ -178,9 +188,26 @@ class Forecast:
         cohort_runs = self._cohort_runs(name) if len(runs) < FEWEST_RUNS else []
         jobs = QueueJobs(view.now, runs, cohort_runs, view.holding(name), line.startable, most)
         queue = view.queues.cluster_queues.get(name)
-        figures = self._model.quota.of_queue(name) if line.startable else {}
-        available = {key: figure.available or 0 for key, figure in figures.items()}
-        return QueuePlays(name, jobs, bool(queue and queue.strict_fifo), available, not line.blocked)
+        quotas = self._entitlements(name) if line.startable else {}
+        return QueuePlays(name, jobs, bool(queue and queue.strict_fifo), quotas, not line.blocked)
+
+    def _entitlements(self, name: str) -> dict[QuotaKey, Entitlement]:
+        queued = self._cohort_counts(name).queued
+        part = self._queued_counts.get(name, 0) / queued if queued else None
+        return {
+            key: Entitlement(each.available or 0, each.nominal, int(each.most * part) if each.most and part else None)
+            for key, each in self._model.quota.of_queue(name).items()
+        }
+
+    def _cohort_counts(self, name: str) -> _Counts:
+        """Count the jobs of a queue's whole tree. Both counts are 0 if no other queue shares it."""
+        tree = self._model.quota.tree_of(name)
+        if tree is None or len(names := tree.cluster_queues) == 1:
+            return _Counts(0, 0)
+        if tree not in self._counts:
+            queued = sum([self._queued_counts.get(each, 0) for each in names])
+            self._counts[tree] = _Counts(queued, sum([len(self._view.holding(each)) for each in names]))
+        return self._counts[tree]
 
     def _cohort_runs(self, name: str) -> list[Run]:
         tree, runs = self._model.quota.tree_of(name), list[Run]()

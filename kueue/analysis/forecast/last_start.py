@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..waits import WaitAnalysis
 from .forecast import Budget, Forecast
 from .results import Estimate
+from .rough import rough_last_start
 
 # Each call earns this many steps (see `Budget`), and those that it does not spend are saved.
 STEPS_PER_CALL = 1_500
@@ -14,6 +15,10 @@ STEPS_PER_CALL = 1_500
 MOST_SAVED_STEPS = 20_000
 # The largest cohort tree that is played on the admission model, and the sample that is taken of a larger queue.
 MOST_JOBS = 200
+# With more backlogs than this, plays would take too long to come round, so the rough formula takes their place.
+MOST_PLAYED_BACKLOGS = 30
+# What the formula is charged for each queue and job. That is above its cost, since a large cluster has least to spare.
+_ROUGH_QUEUE_STEPS, _ROUGH_JOBS_PER_STEP = 55, 2
 # A backlog that has grown or shrunk by this factor is estimated again before its turn.
 _LARGE_CHANGE = 2
 
@@ -25,10 +30,10 @@ class _Result(NamedTuple):
 
 
 class LastStartEstimator:
-    """Keeps an estimate for each ClusterQueue that has a backlog, and renews a few of them on each call.
+    """Keeps an estimate for each ClusterQueue that has a backlog, and renews the oldest few on each call.
 
-    Calls average at most `STEPS_PER_CALL`. One call takes at most `MOST_SAVED_STEPS`, and then ends the queue or the
-    tree that it is on, whose size `MOST_JOBS` limits. It belongs to the thread that runs the check.
+    Calls average at most `STEPS_PER_CALL`. One call takes at most `MOST_SAVED_STEPS`, and then finishes the queue or
+    the tree that it is on, whose plays `MOST_JOBS` limits. It belongs to the thread that runs the check.
     """
 
     def __init__(self) -> None:
@@ -41,9 +46,16 @@ class LastStartEstimator:
         queued = {name: count for name, count in view.queued_counts().items() if name and count}
         self._results = {name: result for name, result in self._results.items() if name in queued}
         self._steps = min(self._steps + STEPS_PER_CALL, MOST_SAVED_STEPS)
-        if self._steps > 0:
+        due = [name for _, name in sorted([(self._due_since(name, count), name) for name, count in queued.items()])]
+        if len(due) > MOST_PLAYED_BACKLOGS:
+            for name in due:
+                if self._steps <= 0:
+                    break
+                self._results[name] = _Result(rough_last_start(view, name), queued[name], view.now)
+                self._steps -= _ROUGH_QUEUE_STEPS + queued[name] // _ROUGH_JOBS_PER_STEP
+        else:
             forecast = Forecast(waits, budget=Budget(MOST_SAVED_STEPS // 2, MOST_JOBS))
-            for name in sorted(queued, key=lambda name: (self._due_since(name, queued[name]), name)):
+            for name in due:
                 if forecast.steps < self._steps or forecast.is_played(name):
                     self._results[name] = _Result(forecast.last(name), queued[name], view.now)
             self._steps -= forecast.steps

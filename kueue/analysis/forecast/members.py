@@ -34,3 +34,17 @@ class Member:
             request = AdmissionRequest(job.kind.namespace or '', '', job.pod_sets, job.priority, self.queue.name)
             self._demands[index] = self.model.demand(request) if job.pod_sets else None
         return self._demands[index]
+
+
+def first_state(model: AdmissionModel, cluster_queue: str) -> AdmissionState:
+    """Return the state of a queue's tree in which the plays begin.
+
+    A ClusterQueue's status can still count a job that has just ended. If every Workload is in sight, that quota is
+    freed here, because no job in a play would ever release it.
+    """
+    state = model.state(cluster_queue)
+    for name, member in state.tree.members.items() if model.view.sees_all_workloads else ():
+        held, used = model.view.held(name), model.quota.used(name)
+        stale = [(member.account(key), milli - held.get(key, 0)) for key, milli in used.items()]
+        state.holdings.quota.add([(account, milli) for account, milli in stale if milli > 0], -1)
+    return state

@@ -9,6 +9,8 @@ from .jobs import ForecastJob, QueueJobs, Turn, rank_of
 
 # Submissions older than this say little about those to come. A whole week holds the working days and the weekend.
 RECENT_SECONDS = 7 * 86400
+# Submissions can stop at any time, so this share of the plays has none. That is enough to set a range's low end.
+QUIET_PLAYS = 0.25
 
 
 class Replay(NamedTuple):
@@ -19,8 +21,8 @@ class Replay(NamedTuple):
 
     @classmethod
     def at(cls, phase: float, persistence: float) -> 'Replay':
-        """`persistence` is between 0 and 1. At a half, submissions go on for as long as they have been seen to."""
-        return cls(phase, persistence / (1 - persistence))
+        """`persistence` is between 0 and 1. Beyond the quiet plays, submissions go on for ever more periods."""
+        return cls(phase, max(persistence - QUIET_PLAYS, 0) / (1 - persistence))
 
 
 class Newcomers:

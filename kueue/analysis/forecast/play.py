@@ -9,9 +9,9 @@ from math import inf
 from ..admission.demand import Demand
 from ..admission.holdings import Grant
 from ..admission.state import AdmissionState
+from .draw import Delays, Draw
 from .jobs import ForecastJob, Turn, rank_of
 from .members import Member
-from .queue_plays import Draw
 from .turnover import Progress
 
 # What the parts of a play cost, as measured. Trying a job against quota alone is one step.
@@ -35,11 +35,8 @@ class _Line:
 class Play:
     """One possible future of a cohort tree. It changes the state that it is given."""
 
-    def __init__(
-        self, state: AdmissionState, members: Sequence[Member], draws: Sequence[Draw], stopping_seconds: float
-    ) -> None:
-        """`stopping_seconds` is how long preempted jobs take to stop."""
-        self._state, self._members, self._draws, self._stopping_seconds = state, members, draws, stopping_seconds
+    def __init__(self, state: AdmissionState, members: Sequence[Member], draws: Sequence[Draw], delays: Delays) -> None:
+        self._state, self._members, self._draws, self._delays = state, members, draws, delays
         view = members[0].model.view
         self._epoch, self._now = view.now, 0.0
         self._placing_steps = _PLACING_STEPS + len(view.nodes.nodes) // _NODES_PER_STEP if view.nodes else 1
@@ -48,6 +45,7 @@ class Play:
         self._lines: dict[int | Demand, _Line] = {}
         self._ends: list[tuple[float, int, Grant]] = []  # a heap, which may still have jobs that were preempted
         self._holders: dict[Grant, tuple[int, int, float]] = {}  # the member, index and end of each
+        self._due: dict[_Line, None] = {}  # an ordered set of the lines that may be able to start
         self._serials = count()
         self._left = 0  # starts still to be estimated
         self.steps = 0
@@ -56,33 +54,30 @@ class Play:
                 if grant:
                     self._hold(number, index, end, grant)
             for turn in member.queue.jobs.turns:
-                self._left += self._enqueue(number, turn) is not None
+                self._left += self._enqueue(number, turn)
 
     def run(self, most_steps: int) -> list[Progress] | None:
         """Return how far each member has got when the steps are spent, or None if the play came to its end."""
         newcomers = merge(*map(self._newcomers, range(len(self._members))))
         arrives_at, number, turn = next(newcomers, _NO_NEWCOMER)
-        ends, lines = self._ends, list(self._lines.values())
         while True:
-            # A round that has begun is finished if at all possible, or the quota that was just released would be lost.
-            self._admit(lines, 2 * most_steps)
-            ends_at = ends[0][0] if ends else inf
+            # Cycles that have begun are finished if at all possible, or the quota just released would be lost.
+            while self._run_cycles(2 * most_steps):
+                pass
+            ends_at = self._ends[0][0] if self._ends else inf
             if self._left and self.steps >= most_steps:
                 return self._progress()
             if not self._left or ends_at == arrives_at == inf:
                 return None
             self.steps += _EVENT_STEPS
+            self._now = max(self._now, min(arrives_at, ends_at))
             if arrives_at < ends_at:
-                self._now = arrives_at
-                line = self._enqueue(number, turn)
-                lines = [line] if line and line.turns[0] is turn else []
+                self._enqueue(number, turn)
                 arrives_at, number, turn = next(newcomers, _NO_NEWCOMER)
             else:
-                self._now = ends_at
-                lines = self._release_ended()
+                self._release_ended()
 
-    def _release_ended(self) -> list[_Line]:
-        """Release the jobs that end now, and return the lines that can gain from it."""
+    def _release_ended(self) -> None:
         ends, flavors, numbers = self._ends, set[str](), set[int]()
         while ends and ends[0][0] <= self._now:
             grant = heappop(ends)[2]
@@ -90,29 +85,44 @@ class Play:
                 self._state.release(grant)
                 flavors |= grant.flavors
                 numbers.add(holder[0])
-        # Flavors can share nodes, so every line gets a last try once nothing runs.
-        lines = [line for line in self._lines.values() if not (ends and flavors.isdisjoint(line.demand.flavors))]
-        for line in lines:
-            line.seeks_victims |= line.number in numbers
-        return lines
+        for line in self._lines.values():
+            # Flavors can share nodes, so every line gets a last try once nothing runs.
+            if line.turns and not (ends and flavors.isdisjoint(line.demand.flavors)):
+                self._due[line] = None
+                line.seeks_victims |= line.number in numbers
 
-    def _admit(self, lines: list[_Line], most_steps: int) -> None:
-        kept_out: list[_Line] = []
-        while self.steps < most_steps:
-            if len(lines) > 1:
-                lines = [line for line in lines if line.turns and self.steps < most_steps and self._can_start(line)]
-            if not (lines and lines[0].turns):
-                return
-            line = self._first(lines) if len(lines) > 1 else lines[0]
-            if self._strict_members and self._is_kept_out(line):
-                lines.remove(line)
-                kept_out.append(line)
-            elif self._start(line):
-                lines, kept_out = lines + kept_out, []
-            elif self._preempt_for(line):
-                lines, kept_out = list(self._lines.values()), []  # The victims may have left room for others too.
-            else:
-                lines.remove(line)
+    def _run_cycles(self, most_steps: int) -> bool:
+        """Try the lines that are due, as Kueue does: in each cycle, the next one of every queue.
+
+        The next end of a job sends Kueue back to the front of each queue, so on a busy cluster it may not reach a job
+        that would fit. Return whether the cycles have changed so much that they must begin again.
+        """
+        queues: dict[int, list[tuple[Turn, _Line]]] = {}
+        for line in self._due:
+            if line.turns:
+                heappush(queues.setdefault(line.number, []), (line.turns[0], line))
+        heaps, started, kept_out = list(queues.values()), False, False
+        while heaps and self.steps < most_steps:
+            heads = [heappop(heap)[1] for heap in heaps]
+            if len(heads) > 1:
+                heads = [line for line in heads if self._can_start(line)]
+            for line in sorted(heads, key=self._precedence) if len(heads) > 1 else heads:
+                if self._strict_members and self._is_kept_out(line):
+                    kept_out = True
+                elif self._start(line):
+                    started = True
+                    if line.turns:
+                        heappush(queues[line.number], (line.turns[0], line))
+                elif self._preempt_for(line):
+                    self._due = dict.fromkeys(self._lines.values())  # The victims may have left room for others too.
+                    return True
+                else:
+                    del self._due[line]
+            if heaps := [heap for heap in heaps if heap]:
+                if self._ends and self._ends[0][0] <= self._now + self._delays.cycle:
+                    return False
+                self._now += self._delays.cycle
+        return started and kept_out
 
     def _is_kept_out(self, line: _Line) -> bool:
         """Tell whether a job that fits loses its room to another queue's StrictFIFO head, for which Kueue saves it."""
@@ -121,7 +131,6 @@ class Play:
         if not (heads and self._state.fits(line.demand)):
             return False
         own = self._precedence(line)
-        self.steps += _EVENT_STEPS * len(heads)
         if not (heads := [head for head in heads if self._precedence(head) < own]):
             return False
         state = self._state.copy()
@@ -132,23 +141,17 @@ class Play:
 
     def _can_start(self, line: _Line) -> bool:
         self._count_try(line)
-        return self._state.fits(line.demand) or bool(self._victims(line))
+        if self._state.fits(line.demand) or self._victims(line):
+            return True
+        del self._due[line]
+        return False
 
     def _count_try(self, line: _Line) -> None:
         self.steps += self._placing_steps if line.demand.is_placed else 1
 
-    def _first(self, lines: list[_Line]) -> _Line:
-        """Each queue offers its first job. Kueue takes those that need not borrow first, then by priority and age."""
-        offers: dict[int, _Line] = {}
-        for line in lines:
-            if line.number not in offers or line.turns[0] < offers[line.number].turns[0]:
-                offers[line.number] = line
-        if len(offers) == 1:
-            return offers[lines[0].number]
-        self.steps += _EVENT_STEPS * len(offers)
-        return min(offers.values(), key=self._precedence)
-
     def _precedence(self, line: _Line) -> tuple[float, int, float]:
+        """Within a cycle, jobs that need not borrow go first, and then those of higher priority, and older ones."""
+        self.steps += _EVENT_STEPS
         member, job = self._members[line.number], self._head(line)
         use = self._state.share(member.queue.name) if member.shares_fairly else self._state.would_borrow(line.demand)
         return use, -job.priority, self._queued_at(line)
@@ -185,7 +188,7 @@ class Play:
         victims = self._victims(line)
         for victim in victims:
             self._state.release(victim)
-        started = bool(victims) and self._start(line, self._stopping_seconds)
+        started = bool(victims) and self._start(line, self._delays.stopping)
         for victim in victims:
             if holder := self._holders.pop(victim, None):
                 number, index, _ = holder
@@ -193,16 +196,17 @@ class Play:
                 self._enqueue(number, (rank_of(priority, -1), index, False))
         return started
 
-    def _enqueue(self, number: int, turn: Turn) -> _Line | None:
+    def _enqueue(self, number: int, turn: Turn) -> bool:
+        """Put a job in its line, unless it could never be admitted."""
         member = self._members[number]
         if (demand := member.demand(turn[1])) is None:
-            return None
+            return False
         key = number if member.queue.strict else demand
         line = self._lines.get(key) or self._lines.setdefault(key, _Line(number, demand))
         heappush(line.turns, turn)
         if line.turns[0] is turn:
-            line.demand, line.seeks_victims = demand, True
-        return line
+            line.demand, line.seeks_victims, self._due[line] = demand, True, None
+        return True
 
     def _hold(self, number: int, index: int, end: float, grant: Grant) -> None:
         self._holders[grant] = number, index, end

@@ -2,38 +2,31 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import islice
 from math import inf
 from random import Random
-from typing import NamedTuple
 
 from ...model.queues import QuotaKey
+from .draw import Draw, even_shares
 from .jobs import QueueJobs, Turn
 from .newcomers import Newcomers, Replay, overtakers
 from .ranges import Ranges
 from .results import Estimate, NoEstimate
 from .run_times import RunTimes
-from .turnover import Progress, Turnover
+from .turnover import Entitlement, Progress, Turnover
 
 # The steps that it takes to prepare a queue, to prepare each of its jobs, and to begin and end a play.
 _QUEUE_STEPS, _JOB_STEPS, _PLAY_STEPS = 100, 4, 20
-
-
-class Draw(NamedTuple):
-    """The chances of one play in one ClusterQueue."""
-
-    seconds: list[float]  # each job's run time, by index
-    replay: Replay
-    starts: list[float]  # each waiting job's start, by index, which the play fills in
 
 
 class QueuePlays:
     """Draws a ClusterQueue's plays from a generator that is seeded with its name, and sums them up."""
 
     def __init__(
-        self, name: str, jobs: QueueJobs, strict: bool, available: Mapping[QuotaKey, int], takes_newcomers: bool
+        self, name: str, jobs: QueueJobs, strict: bool, quotas: Mapping[QuotaKey, Entitlement], takes_newcomers: bool
     ) -> None:
         self.name, self.jobs, self.strict = name, jobs, strict
-        self._available, self._takes_newcomers = available, takes_newcomers
+        self._quotas, self._takes_newcomers = quotas, takes_newcomers
         self._run_times = RunTimes(jobs)
         self._starts: list[list[float]] = []
         # Whether anything says when its jobs end: finished runs, or a time limit.
@@ -43,11 +36,10 @@ class QueuePlays:
         self.play_steps = _PLAY_STEPS + len(jobs.running) + len(jobs.line)
 
     def draws(self, plays: int) -> Iterator[Draw]:
-        """Yield one for each play. What holds for a whole play is spread evenly over them, so that few are enough."""
-        rng, shares = Random(self.name), [(play + 0.5) / plays for play in range(plays)]
-        for crowding, persistence in zip(shares, rng.sample(shares, plays), strict=True):
+        rng = Random(self.name)
+        for crowding, phase, persistence, rebalancing in zip(*[even_shares(rng, plays) for _ in range(4)], strict=True):
             self._starts.append(starts := [inf] * len(self.jobs.all))
-            yield Draw(self._run_times.draw(rng, crowding), Replay.at(rng.random(), persistence), starts)
+            yield Draw(self._run_times.draw(rng, crowding), Replay.at(phase, persistence), rebalancing, starts)
 
     def beginning(self, draw: Draw) -> Progress:
         seconds = draw.seconds
@@ -62,20 +54,20 @@ class QueuePlays:
         """End a play by turnover, from where the admission model has left it."""
         if self.jobs.line and progress.turns:
             newcomers = self._overtakers.after(progress.at, draw.replay)
-            self._turnover.finish(progress, draw.seconds, newcomers, most_newcomers, draw.starts)
+            self._turnover.finish(progress, draw, islice(newcomers, most_newcomers))
 
-    def estimates(self) -> dict[str, Estimate | NoEstimate]:
+    def estimates(self, running_in_cohort: int) -> dict[str, Estimate | NoEstimate]:
         """Return the result of each job in the line, by UID."""
         uids = {job.index: job.workload.uid for job in self.jobs.line if job.workload}
         if not self.has_evidence:
             return dict.fromkeys(uids.values(), NoEstimate.TOO_FEW_RUNS)
-        ranges = Ranges(self._run_times, self.jobs.wait_factor)
+        ranges = Ranges(self._run_times, self.jobs.wait_factor, running_in_cohort)
         reason = NoEstimate.HELD_OUT_OF_SIGHT if self._run_times.samples else NoEstimate.TOO_FEW_RUNS
         return {uid: ranges.estimate([play[index] for play in self._starts]) or reason for index, uid in uids.items()}
 
     @cached_property
     def _turnover(self) -> Turnover:
-        return Turnover(self.jobs, self._available, self.strict)
+        return Turnover(self.jobs, self._quotas, self.strict)
 
     @cached_property
     def _overtakers(self) -> Newcomers:

@@ -1,18 +1,20 @@
 """The rough end of a play, for when its share of the work on the admission model is spent or the model lacks an input.
 
-From then on each ClusterQueue is taken to keep what it holds, and to hand it on from job to job. No rule of quota or
-topology is applied, so this costs a small part of a play on the model.
+From then on each ClusterQueue is taken to keep what it holds, and to hand it on from job to job. In a cohort, what
+it holds moves some way towards its fair part. No rule of quota or topology is applied, so this costs a small part of a
+play on the model.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from heapq import heapify, heappop, heappush
-from itertools import islice, tee
+from itertools import tee
 from math import inf
 from typing import NamedTuple
 
 from ...model.amounts import Amounts
 from ...model.queues import QuotaKey
+from .draw import Draw
 from .jobs import ForecastJob, QueueJobs, Turn
 
 _NO_NEWCOMER = inf, (0, 0, False)
@@ -26,6 +28,18 @@ class Progress(NamedTuple):
     turns: Sequence[Turn]  # the jobs that wait, by rank
 
 
+class Entitlement(NamedTuple):
+    """What a ClusterQueue may have of one resource in one flavor.
+
+    `available` is what a job could get now. `fair` is the part of its cohort's quota that matches its part of the
+    cohort's backlog, and is None for a queue in no cohort.
+    """
+
+    available: int
+    nominal: int
+    fair: int | None
+
+
 class _Bottleneck(NamedTuple):
     """The resource that some of the jobs wait for, in the flavors that they can use."""
 
@@ -33,29 +47,24 @@ class _Bottleneck(NamedTuple):
     awaited_by: set[int]
     held: int
     free: int
+    nominal: int
+    fair: int | None
 
 
 class Turnover:
     """Hands one ClusterQueue's quota on from the jobs that end to those that wait."""
 
-    def __init__(self, queue: QueueJobs, available: Mapping[QuotaKey, int], strict: bool) -> None:
-        """`available` is what a job could get now. It is empty if the quota is unknown."""
-        self._strict, self._knows_quota = strict, bool(available)
+    def __init__(self, queue: QueueJobs, quotas: Mapping[QuotaKey, Entitlement], strict: bool) -> None:
+        """`quotas` is empty if the ClusterQueue could not be read."""
+        self._strict, self._knows_quota = strict, bool(quotas)
         self._asking_nothing = [job.index for job in queue.line if not job.amounts]
-        self._bottlenecks = _bottlenecks(queue, available)
+        self._bottlenecks = _bottlenecks(queue, quotas)
 
-    def finish(
-        self,
-        progress: Progress,
-        seconds: Sequence[float],
-        newcomers: Iterator[tuple[float, Turn]],
-        most_newcomers: int,
-        starts: list[float],
-    ) -> None:
-        """Write the start of each job that still waits into `starts`. `seconds` are the run times, both by index."""
-        arrivals = tee(islice(newcomers, most_newcomers), len(self._bottlenecks))
-        for bottleneck, own_arrivals in zip(self._bottlenecks, arrivals, strict=True):
-            self._hand_on(bottleneck, progress, seconds, own_arrivals, starts)
+    def finish(self, progress: Progress, draw: Draw, newcomers: Iterator[tuple[float, Turn]]) -> None:
+        """Fill in the start of each job that still waits."""
+        starts = draw.starts
+        for bottleneck, arrivals in zip(self._bottlenecks, tee(newcomers, len(self._bottlenecks)), strict=True):
+            self._hand_on(bottleneck, progress, draw, arrivals)
         for index in self._asking_nothing:
             starts[index] = min(starts[index], progress.at)
         if self._strict:
@@ -64,14 +73,19 @@ class Turnover:
                 if estimated:
                     starts[index] = latest = max(latest, starts[index])
 
+    def _capacity(self, bottleneck: _Bottleneck, held: int, largest: int, rebalancing: float) -> tuple[int, int]:
+        """Return what the queue has at first, and what it has once its cohort has shared the quota out anew."""
+        # If the queue has lost more than one job's worth since the play began, other queues have taken it.
+        first = later = held + max(min(bottleneck.held + bottleneck.free - held, max(bottleneck.free, largest - 1)), 0)
+        if bottleneck.fair is not None:
+            later += int(rebalancing * (max(bottleneck.fair, min(first, bottleneck.nominal)) - first))
+        # A job that is known to be able to fit gets its room in the end.
+        return first, max(later, largest) if self._knows_quota else later
+
     def _hand_on(
-        self,
-        bottleneck: _Bottleneck,
-        progress: Progress,
-        seconds: Sequence[float],
-        newcomers: Iterator[tuple[float, Turn]],
-        starts: list[float],
+        self, bottleneck: _Bottleneck, progress: Progress, draw: Draw, newcomers: Iterator[tuple[float, Turn]]
     ) -> None:
+        seconds, starts = draw.seconds, draw.starts
         sizes, awaited_by, strict, now = bottleneck.sizes, bottleneck.awaited_by, self._strict, progress.at
         awaited = [index for _, index, estimated in progress.turns if estimated and index in awaited_by]
         if not awaited:
@@ -79,13 +93,11 @@ class Turnover:
         ends = [(end, sizes[index]) for end, index in progress.running if sizes[index]]
         held = sum([size for _, size in ends])
         largest = max(awaited, key=sizes.__getitem__)
-        # If the queue has lost more than one job's worth since the play began, other queues have taken it.
-        free = max(min(bottleneck.held + bottleneck.free - held, max(bottleneck.free, sizes[largest] - 1)), 0)
-        capacity = held + free
-        if sizes[largest] > capacity and self._knows_quota:
-            # The job can fit, so other queues hold the rest. They are expected to give it back within one run.
-            ends.append((now + seconds[largest], sizes[largest] - capacity))
-            capacity = sizes[largest]
+        at_first, capacity = self._capacity(bottleneck, held, sizes[largest], draw.rebalancing)
+        free = min(at_first, capacity) - held
+        if capacity > at_first:
+            # Other queues hold the rest, and are expected to give it up within one run.
+            ends.append((now + seconds[largest] * draw.replay.phase, capacity - at_first))
         heapify(ends)
 
         # Only the first job of a line can start. Under BestEffortFIFO, each size has a line of its own.
@@ -97,7 +109,7 @@ class Turnover:
         arrives_at, newcomer = next(newcomers, _NO_NEWCOMER)
         while left and now < inf:
             first = None
-            for line in lines.values() if free else ():
+            for line in lines.values() if free > 0 else ():
                 if line and sizes[line[0][1]] <= free and (first is None or line[0] < first[0]):
                     first = line
             if first:
@@ -117,9 +129,10 @@ class Turnover:
                 free += size
 
 
-def _bottlenecks(queue: QueueJobs, available: Mapping[QuotaKey, int]) -> list[_Bottleneck]:
+def _bottlenecks(queue: QueueJobs, quotas: Mapping[QuotaKey, Entitlement]) -> list[_Bottleneck]:
     """Give each waiting job the resource whose backlog is largest in relation to what the queue holds or can get."""
-    free = {key: milli // queue.running_stride for key, milli in available.items()}
+    stride = queue.running_stride
+    free = {key: quota.available // stride for key, quota in quotas.items()}
     capacity: Counter[QuotaKey] = Counter(free)
     for amounts, jobs in Counter([job.amounts for job in queue.running]).items():
         for resource, flavor, milli in amounts:
@@ -154,7 +167,10 @@ def _bottlenecks(queue: QueueJobs, available: Mapping[QuotaKey, int]) -> list[_B
         spare = sum([free.get((resource, flavor), 0) for flavor in flavors])
         if any(sizes[index] <= spare and queue.all[index].refused for index in awaited_by):
             spare = 0  # It is free on paper only: split between flavors, or on the wrong nodes.
-        bottlenecks.append(_Bottleneck(sizes, awaited_by, held, spare))
+        own = [quotas[resource, flavor] for flavor in flavors if (resource, flavor) in quotas]
+        fair = [quota.fair for quota in own if quota.fair is not None]
+        nominal = sum([quota.nominal for quota in own]) // stride
+        bottlenecks.append(_Bottleneck(sizes, awaited_by, held, spare, nominal, sum(fair) // stride if fair else None))
     return bottlenecks
 
 

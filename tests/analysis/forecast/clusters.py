@@ -56,14 +56,14 @@ def queue(gpus=4, name='team', **options):
     return waiting_jobs.queue(name, gpus if isinstance(gpus, dict) else {'a': gpus}, **options)
 
 
-def analysis(workloads, *objects, now=NOW, nodes=None, readable=True):
+def analysis(workloads, *objects, now=NOW, nodes=None, readable=True, sees_all=True):
     """The default is one ClusterQueue of 4 GPUs. Unless they are `readable`, no queues are known."""
     objects = objects or (queue(),)
     routes = [LocalQueue(each.name, 'main', each.name) for each in objects if isinstance(each, ClusterQueue)]
     queues = Queues.of([ResourceFlavor('a'), ResourceFlavor('b'), *routes, *objects])
     if not readable:
         queues = Queues.of([], dict.fromkeys(QueueKind, 'Forbidden'))
-    return WaitAnalysis(AdmissionModel(ClusterView.of(workloads, queues, now, nodes)))
+    return WaitAnalysis(AdmissionModel(ClusterView.of(workloads, queues, now, nodes, sees_all)))
 
 
 def results(line, *objects, history=None, holding=None, budget=None, **options):

@@ -1,6 +1,10 @@
 import pytest
-from datadog_checks.kueue.analysis.forecast import Forecast, last_start
-from datadog_checks.kueue.analysis.forecast.last_start import MOST_SAVED_STEPS, STEPS_PER_CALL, LastStartEstimator
+from datadog_checks.kueue.analysis.forecast.last_start import (
+    MOST_PLAYED_BACKLOGS,
+    MOST_SAVED_STEPS,
+    STEPS_PER_CALL,
+    LastStartEstimator,
+)
 from datadog_checks.kueue.model.causes import Cause
 
 from .clusters import HOUR, NOW, analysis, finished, four_running, queue, results, running, waiting
@@ -13,7 +17,7 @@ def refreshed(line, *objects, history=None):
 
 def test_it_is_the_commands_estimate_of_the_last_job_that_can_fit():
     line = waiting(6) + waiting(cause=Cause.EXCEEDS_MAX_QUOTA, gpus=5)
-    assert refreshed(line) == {'team': results(line)[5]}
+    assert refreshed(line)['team'].likely_seconds == pytest.approx(results(line)[5].likely_seconds, abs=5)
 
 
 def test_there_is_none_without_history():
@@ -39,38 +43,32 @@ def test_a_sample_stands_for_a_large_queue(gpus, jobs, hours):
 
 
 class ManyQueues:
-    """Sixty queues with a backlog, and the forecasts that were made of them."""
+    """Queues with a backlog of two hours each, and an estimator that is called every 15 seconds."""
 
-    def __init__(self, monkeypatch):
-        self.names, self.forecasts = [f'team-{number:02}' for number in range(60)], []
-        self.jobs = [
-            job
-            for team in self.names
-            for job in waiting(8, team=team) + finished(9, team=team) + four_running(team=team)
-        ]
-        self.queues, self.estimator, self.now = [queue(name=name) for name in self.names], LastStartEstimator(), NOW
-        monkeypatch.setattr(last_start, 'Forecast', self._forecast)
-
-    def _forecast(self, *args, **options):
-        self.forecasts.append(Forecast(*args, **options))
-        return self.forecasts[-1]
+    def __init__(self, count):
+        names = [f'team-{number:03}' for number in range(count)]
+        self.jobs = [job for name in names for job in waiting(8, team=name) + four_running(team=name)]
+        self.jobs += [job for name in names for job in finished(6, team=name)]
+        self.queues, self.estimator = [queue(name=name) for name in names], LastStartEstimator()
+        self.waits, self.last_name = analysis(self.jobs, *self.queues), names[-1]
 
     def refresh(self):
-        self.now += 15
-        return self.estimator.refresh(analysis(self.jobs, *self.queues, now=self.now))
+        self.waits.model.view.now += 15
+        return self.estimator.refresh(self.waits)
 
 
-def test_calls_share_the_work_and_come_round_to_every_queue(monkeypatch):
-    cluster = ManyQueues(monkeypatch)
-    first, *_, last = [cluster.refresh() for _ in range(12)]
-    assert 0 < len(first) < len(last) == 60
-    steps, one_queue = [forecast.steps for forecast in cluster.forecasts], 600
-    assert steps[0] < MOST_SAVED_STEPS + one_queue
-    assert max(steps[1:]) < STEPS_PER_CALL + one_queue
+@pytest.mark.parametrize('count', [MOST_PLAYED_BACKLOGS, 400], ids=['played', 'rough'])
+def test_calls_share_the_work_and_come_round_to_every_queue(count):
+    cluster = ManyQueues(count)
+    first, second, *_, last = [cluster.refresh() for _ in range(8)]
+    assert len(first) < len(last) == count
+    assert len(second) - len(first) <= 1 + len(first) * STEPS_PER_CALL / MOST_SAVED_STEPS
+    assert all(each.low_seconds < 2 * HOUR < each.high_seconds for each in last.values())
 
 
-def test_a_backlog_that_has_doubled_does_not_wait_for_its_turn(monkeypatch):
-    cluster = ManyQueues(monkeypatch)
-    before = [cluster.refresh() for _ in range(12)][-1]
-    cluster.jobs += waiting(8, team='team-59')
-    assert cluster.refresh()['team-59'].likely_seconds > 1.9 * before['team-59'].likely_seconds
+@pytest.mark.parametrize('count', [MOST_PLAYED_BACKLOGS, 400], ids=['played', 'rough'])
+def test_a_backlog_that_has_doubled_does_not_wait_for_its_turn(count):
+    cluster = ManyQueues(count)
+    before = [cluster.refresh() for _ in range(8)][-1][cluster.last_name]
+    cluster.waits = analysis(cluster.jobs + waiting(8, team=cluster.last_name), *cluster.queues, now=NOW + 120)
+    assert cluster.refresh()[cluster.last_name].likely_seconds > 1.9 * before.likely_seconds

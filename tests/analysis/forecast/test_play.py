@@ -97,4 +97,9 @@ def test_a_job_waits_until_one_node_has_room():
 
 def test_no_estimate_where_unseen_jobs_hold_the_quota():
     full = queue()._replace(reserved={(GPU, 'a'): 4000})
-    assert minutes(waiting(), full, holding=[]) == [NoEstimate.HELD_OUT_OF_SIGHT]
+    assert minutes(waiting(), full, holding=[], sees_all=False) == [NoEstimate.HELD_OUT_OF_SIGHT]
+
+
+def test_a_status_that_is_behind_does_not_hold_quota_for_good():
+    behind = queue(strict=True)._replace(reserved={(GPU, 'a'): 4000})
+    assert minutes(waiting(gpus=4), behind, holding=running(1800, 2700)) == [30]
