@@ -48,7 +48,7 @@ class ManyQueues:
     def __init__(self, count):
         names = [f'team-{number:03}' for number in range(count)]
         self.jobs = [job for name in names for job in waiting(8, team=name) + four_running(team=name)]
-        self.jobs += [job for name in names for job in finished(6, team=name)]
+        self.jobs += [job for name in names for job in finished(6 + 1200 // count, team=name)]
         self.queues, self.estimator = [queue(name=name) for name in names], LastStartEstimator()
         self.waits, self.last_name = analysis(self.jobs, *self.queues), names[-1]
 
@@ -60,7 +60,7 @@ class ManyQueues:
 @pytest.mark.parametrize('count', [MOST_PLAYED_BACKLOGS, 400], ids=['played', 'rough'])
 def test_calls_share_the_work_and_come_round_to_every_queue(count):
     cluster = ManyQueues(count)
-    first, second, *_, last = [cluster.refresh() for _ in range(8)]
+    first, second, *_, last = [cluster.refresh() for _ in range(12)]
     assert len(first) < len(last) == count
     assert len(second) - len(first) <= 1 + len(first) * STEPS_PER_CALL / MOST_SAVED_STEPS
     assert all(each.low_seconds < 2 * HOUR < each.high_seconds for each in last.values())
@@ -69,6 +69,6 @@ def test_calls_share_the_work_and_come_round_to_every_queue(count):
 @pytest.mark.parametrize('count', [MOST_PLAYED_BACKLOGS, 400], ids=['played', 'rough'])
 def test_a_backlog_that_has_doubled_does_not_wait_for_its_turn(count):
     cluster = ManyQueues(count)
-    before = [cluster.refresh() for _ in range(8)][-1][cluster.last_name]
+    before = [cluster.refresh() for _ in range(12)][-1][cluster.last_name]
     cluster.waits = analysis(cluster.jobs + waiting(8, team=cluster.last_name), *cluster.queues, now=NOW + 120)
     assert cluster.refresh()[cluster.last_name].likely_seconds > 1.9 * before.likely_seconds

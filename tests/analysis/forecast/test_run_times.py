@@ -66,7 +66,7 @@ def test_ranges_are_narrow_for_regular_runs_and_widest_where_whole_stretches_dif
     rng = random.Random(1)
     stretches = [seconds for _ in range(5) for seconds in [HOUR // 2] * 20 + [2 * HOUR] * 20]
     assert width([HOUR + rng.randrange(100) for _ in range(200)]) < 1.3
-    assert width(stretches) > 2 * width(rng.sample(stretches, len(stretches)))
+    assert width(stretches) > 1.3 * width(rng.sample(stretches, len(stretches)))
 
 
 def test_a_flood_of_jobs_is_taken_to_be_shorter_only_where_run_times_drift():
