@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 
 from .client import Client, Json
 from .errors import ApiError
+from .page import Trim
 
 T = TypeVar('T')
 
@@ -45,6 +46,7 @@ def read_list(
     *,
     version: str | None = None,
     known: Mapping[int, str] | None = None,
+    trim: Trim | None = None,
     on_malformed: Callable[[Json], None] | None = None,
     on_progress: Callable[[int, int], None] | None = None,
 ) -> Listing[T]:
@@ -52,7 +54,8 @@ def read_list(
 
     With `version`, the list shows the collection as it was at exactly that resourceVersion. `known` takes the
     fingerprints of an earlier list, and objects that have not changed since are not decoded again. `on_progress` is
-    called between pages with the number of objects read, and the total as far as the server tells it.
+    called between pages with the number of objects read, and the total as far as the server tells it. `trim` is as in
+    `ListPage.items`.
     """
     exact = {'resourceVersion': version, 'resourceVersionMatch': 'Exact'} if version else {}
     unchanged = known or {}
@@ -68,7 +71,7 @@ def read_list(
                 raise too_many(path)
             if on_progress and page.metadata.get('continue'):
                 on_progress(count, total)
-            for fingerprint, raw in page.items(unchanged):
+            for fingerprint, raw in page.items(unchanged, trim):
                 if fingerprint in unchanged:
                     listing.fingerprints[fingerprint] = unchanged[fingerprint]
                     continue

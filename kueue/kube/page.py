@@ -15,10 +15,13 @@ decoded whole, with the same result.
 """
 
 import re
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any
 
 import orjson
+
+# Drops the parts of an item's JSON that its reader has no use for.
+Trim = Callable[[bytes], bytes]
 
 _FIRST_ITEM = re.compile(
     rb"""
@@ -52,14 +55,17 @@ class ListPage:
     def __len__(self) -> int:
         return len(self._outer_items) + len(self._inner_items)
 
-    def items(self, known: Container[int] = ()) -> Iterator[tuple[int, Any]]:
-        """Yields each item after a fingerprint of its content. An item whose fingerprint is `known` comes as None."""
+    def items(self, known: Container[int] = (), trim: Trim | None = None) -> Iterator[tuple[int, Any]]:
+        """Yields each item after a fingerprint of its content. An item whose fingerprint is `known` comes as None.
+
+        `trim` only saves time. Some items are decoded without it, and so is any that it leaves invalid.
+        """
         yield from _fingerprinted(self._outer_items[:1], known)
         for position, text in enumerate(self._inner_items, 1):
             fingerprint = hash(text)
             if fingerprint in known:
                 yield fingerprint, None
-            elif item := _parse(self._opening + text):
+            elif item := (trim and _parse(trim(self._opening + text))) or _parse(self._opening + text):
                 yield fingerprint, item
             else:
                 # This item embeds an object of its own kind, so a cut went through it. The rest is decoded whole.
