@@ -48,7 +48,7 @@ class ManyQueues:
     def __init__(self, count):
         names = [f'team-{number:03}' for number in range(count)]
         self.jobs = [job for name in names for job in waiting(8, team=name) + four_running(team=name)]
-        self.jobs += [job for name in names for job in finished(6 + 1200 // count, team=name)]
+        self.jobs += [job for name in names for job in finished(6 + 3600 // count, team=name)]
         self.queues, self.estimator = [queue(name=name) for name in names], LastStartEstimator()
         self.waits, self.last_name = analysis(self.jobs, *self.queues), names[-1]
 
