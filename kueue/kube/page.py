@@ -34,6 +34,7 @@ _FIRST_ITEM = re.compile(
     re.VERBOSE,
 )
 _FIRST_ITEM_WITHIN_BYTES = 4096
+_FIELD_SET_START, _FIELD_SET_END = b',"fieldsType":"FieldsV1","fieldsV1":{', b'},"manager":"'
 
 
 class ListPage:
@@ -65,7 +66,7 @@ class ListPage:
             fingerprint = hash(text)
             if fingerprint in known:
                 yield fingerprint, None
-            elif item := (trim and _parse(trim(self._opening + text))) or _parse(self._opening + text):
+            elif item := (trim and _parse(trim(self._opening + text))) or _parse(self._opening + without_field_sets(text)):
                 yield fingerprint, item
             else:
                 # This item embeds an object of its own kind, so a cut went through it. The rest is decoded whole.
@@ -86,6 +87,22 @@ class ListPage:
             return None
         self._opening, self._inner_items = first['opening'], others[:-1]
         return envelope
+
+
+def without_field_sets(text: bytes) -> bytes:
+    """Returns a custom resource's JSON without `managedFields[].fieldsV1`, or any other JSON as it is.
+
+    Those sets say which writer owns which field. Nothing reads them, and they are a third of the cost of parsing. The
+    server sorts a custom resource's keys, so `manager` follows each set, and no key inside a set has that name.
+    """
+    head, *rests = text.split(_FIELD_SET_START)
+    parts = [head]
+    for rest in rests:
+        end = rest.find(_FIELD_SET_END)
+        if end < 0:
+            return text
+        parts.append(rest[end + 1 :])
+    return b''.join(parts)
 
 
 def _parse(text: bytes) -> Any:

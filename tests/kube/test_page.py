@@ -2,7 +2,7 @@ import json
 import random
 
 import pytest
-from datadog_checks.kueue.kube.page import ListPage
+from datadog_checks.kueue.kube.page import ListPage, without_field_sets
 
 OPENING = {'apiVersion': 'kueue.x-k8s.io/v1beta2', 'kind': 'Workload'}
 
@@ -78,3 +78,21 @@ def test_built_in_kinds_are_cut_too(embeds):
     claims = [{'metadata': {'name': 'one'}}, {'metadata': {'name': 'two'}}]
     items = [{'metadata': {'name': f'p{n}', 'uid': str(n)}, 'spec': claims if embeds else []} for n in range(5)]
     assert decoded(ListPage(body(items))) == items
+
+
+@pytest.mark.parametrize('sort_keys', [True, False])
+@pytest.mark.parametrize('manager', [{'manager': 'kueue'}, {}])
+def test_leaving_out_field_sets_changes_nothing_else(sort_keys, manager):
+    entry = {
+        'apiVersion': 'v1',
+        **manager,
+        'time': 't',
+        'fieldsType': 'FieldsV1',
+        'fieldsV1': {'f:a': {}, 'f:manager': {}},
+    }
+    labels = {'a': '', 'fieldsType': 'FieldsV1', 'fieldsV1': '{', 'manager': json.dumps(entry, separators=(',', ':'))}
+    raw = {'metadata': {'labels': labels, 'managedFields': [entry, entry]}, 'spec': {}}
+    slim = json.loads(without_field_sets(json.dumps(raw, separators=(',', ':'), sort_keys=sort_keys).encode()))
+    if sort_keys and manager:
+        del entry['fieldsType'], entry['fieldsV1']
+    assert slim == raw
