@@ -1,8 +1,13 @@
+import json
+import subprocess
+import sys
+
 import pytest
 from datadog_checks.kueue.cli.job_pods import MOST_NAMESPACES
 
 from .job_scene import NO_NODE, READY, UNSCHEDULABLE, add_pod, add_starting
 from .queue_scene import TOO_BIG, scene_fixture  # noqa: F401
+from .test_watch import read_until
 
 
 def add_running(scene, name, **options):
@@ -123,3 +128,17 @@ def test_pods_are_not_read_when_every_job_is_ready(scene):
     add_running(scene, 'mine')
     assert only_job(scene)['state'] == 'running'
     assert scene.api.count('/pods') == 0
+
+
+def test_watching_follows_a_job_until_it_is_stuck(scene):
+    scene.waiting('mine')
+    command = [sys.executable, '-m', 'datadog_checks.kueue', 'jobs', '-w', '--json', '--kubeconfig', scene.kubeconfig]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        try:
+            [before] = json.loads(read_until(process.stdout.fileno(), '\n}\n'))['jobs']
+            scene.waiting('mine', message=TOO_BIG, gpus=64)
+            [after] = json.loads(read_until(process.stdout.fileno(), '\n}\n'))['jobs']
+        finally:
+            process.kill()
+    assert not before['stuck']
+    assert after['stuck']
