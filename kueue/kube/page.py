@@ -60,13 +60,15 @@ class ListPage:
         """Yields each item after a fingerprint of its content. An item whose fingerprint is `known` comes as None.
 
         `trim` only saves time. Some items are decoded without it, and so is any that it leaves invalid.
+        The default is `without_field_sets`.
         """
+        trim = trim or without_field_sets
         yield from _fingerprinted(self._outer_items[:1], known)
         for position, text in enumerate(self._inner_items, 1):
             fingerprint = hash(text)
             if fingerprint in known:
                 yield fingerprint, None
-            elif item := (trim and _parse(trim(self._opening + text))) or _parse(self._opening + without_field_sets(text)):
+            elif item := _parse(trim(self._opening + text)) or _parse(self._opening + text):
                 yield fingerprint, item
             else:
                 # This item embeds an object of its own kind, so a cut went through it. The rest is decoded whole.
