@@ -146,7 +146,9 @@ class GeneratedCluster(FakeCluster):
         is_placed = number < len(self._placed_pods)
         node, gpus = self._placed_pods[number] if is_placed else (number % self._size.nodes, int(number % 1001 == 0))
         requests = {'cpu': f'{100 + number % 40}m', 'memory': '256Mi', **({GPU: str(gpus)} if gpus else {})}
-        metadata = {'name': f'pod-{number}', 'namespace': 'apps', 'annotations': PLACED if is_placed else {}}
+        # The fields are in the order in which the API server writes them.
+        metadata = {'name': f'pod-{number}', 'namespace': 'apps', 'uid': f'{number:036}', 'resourceVersion': '1'}
+        metadata['annotations'] = PLACED if is_placed else {}
         container = _POD['spec']['containers'][0] | {'resources': {'requests': requests}}
         spec = _POD['spec'] | {'nodeName': f'node-{node}', 'containers': [container]}
         return _POD | {'metadata': metadata | _POD['metadata'], 'spec': spec}

@@ -10,6 +10,7 @@ from ..model.amounts import MILLI, summed
 from ..model.nodes import PODS, DeviceHolder, Node, Nodes, Pod, is_device
 from ..model.selectors import NODE_NAME
 from .pod_requests import pod_requests
+from .pod_trimming import trim_pod
 from .quantity import decode_resource_list
 from .selectors import decode_taints
 
@@ -82,7 +83,8 @@ class NodeReader:
         nodes = {node.name: node for node in self._nodes.read(path_of('v1', 'nodes')).items}
         use: dict[str, defaultdict[str, int]] = {name: defaultdict(int) for name in nodes}
         holders: defaultdict[str, list[DeviceHolder]] = defaultdict(list)
-        for node, requests, holder in read_list(self._client, path_of('v1', 'pods'), self._room, RUNNING_PODS).items:
+        pods = read_list(self._client, path_of('v1', 'pods'), self._room, RUNNING_PODS, trim=trim_pod)
+        for node, requests, holder in pods.items:
             if node in nodes:
                 total = use[node]
                 total[PODS] += MILLI

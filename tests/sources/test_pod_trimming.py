@@ -2,6 +2,8 @@ import itertools
 
 import orjson
 import pytest
+from datadog_checks.kueue.kube.client import path_of
+from datadog_checks.kueue.kube.listing import read_list
 from datadog_checks.kueue.kube.page import ListPage
 from datadog_checks.kueue.sources.nodes import decode_pod
 from datadog_checks.kueue.sources.pod_trimming import trim_pod
@@ -51,3 +53,18 @@ def test_the_record_is_the_same_in_whatever_order_the_fields_are(status):
     for keys, parts in itertools.product(itertools.permutations(METADATA), bodies):
         raw = pod({key: METADATA[key] for key in keys}, **parts)
         assert decoded_from_a_page(raw) == [decode_pod(raw)] * 3
+
+
+def test_a_real_api_server_writes_pods_in_the_form_that_is_trimmed(cluster):
+    cluster.apply({'apiVersion': 'v1', 'kind': 'Namespace', 'metadata': {'name': 'trimming'}})
+    cluster.apply(
+        {'apiVersion': 'v1', 'kind': 'ServiceAccount', 'metadata': {'name': 'default', 'namespace': 'trimming'}}
+    )
+    spec = {'containers': [{'name': 'main', 'image': 'train'}]}
+    for name in 'abc':
+        cluster.apply(
+            {'apiVersion': 'v1', 'kind': 'Pod', 'metadata': {'name': name, 'namespace': 'trimming'}, 'spec': spec}
+        )
+    middle = read_list(cluster.client, path_of('v1', 'pods', 'trimming'), dict, trim=trim_pod).items[1]
+    assert 'managedFields' not in middle['metadata']
+    assert middle['status'] == {'phase': 'Pending'}
