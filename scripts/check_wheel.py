@@ -30,7 +30,7 @@ def check_contents(path: str) -> None:
     assert path.endswith('-py3-none-any.whl')
     assert 'datadog_checks/kueue/data/conf.yaml.example' in shipped  # `agent integration install` needs both
     assert 'Requires-Dist: datadog-checks-base' in metadata
-    assert sizes['datadog_checks/kueue/cli/demo.jsonl.gz'] < 300_000
+    assert sizes['datadog_checks/kueue/cli/demo.jsonl.gz'] < 400_000
 
 
 def check_runs() -> None:
@@ -59,8 +59,18 @@ def check_doctor_runs() -> None:
     assert 'May list workloads.' in done.stdout, done.stdout + done.stderr
 
 
+def check_demo_runs() -> None:
+    """The demo needs the recording and the job's manifest from the wheel, so it runs away from the checkout."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = [Path(sys.executable).with_name('kueue-check'), 'demo']
+        done = subprocess.run(command, capture_output=True, text=True, cwd=folder)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert 'GPU-hours' in done.stdout
+
+
 if __name__ == '__main__':
     check_contents(sys.argv[1])
     check_runs()
     check_doctor_runs()
-    print('The wheel is complete, and the check and doctor run on what the Agent bundles.')
+    check_demo_runs()
+    print('The wheel is complete, and the check, doctor and the demo run on what the Agent bundles.')

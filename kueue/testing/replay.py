@@ -11,9 +11,10 @@ from ..check import KueueCheck
 from ..kube import credentials
 from ..kube.client import Client, Json
 from ..kube.updates import Mode
-from .fake_cluster import FakeCluster
+from .fake_cluster import FakeCluster, Handler
 
-PLURALS = ('workloads', 'clusterqueues', 'localqueues', 'cohorts', 'resourceflavors', 'topologies')
+_QUEUE_PLURALS = ('clusterqueues', 'localqueues', 'cohorts', 'resourceflavors', 'topologies', 'workloadpriorityclasses')
+PLURALS = ('workloads', *_QUEUE_PLURALS, 'nodes', 'pods', 'namespaces')
 _POLL_SECONDS = 0.002
 
 
@@ -28,7 +29,7 @@ class Replay:
     def __init__(self, records: list[Json], server: FakeCluster) -> None:
         self._records, self._server = records, server
         self.now: float = records[0]['t']
-        server.versions = [next(r['path'] for r in records if r['kind'] == 'watch').split('/')[3]]
+        server.versions = [next(r['path'] for r in records if r.get('path', '').endswith('/workloads')).split('/')[3]]
 
     def ticks(self) -> Iterator[int]:
         """Each time that this yields, the server is as the cluster was at `now`. Replica N is at /N/metrics."""
@@ -47,6 +48,16 @@ class Replay:
                     if event['type'] in ('ADDED', 'MODIFIED', 'DELETED'):
                         self._server.write(plural, event['object'], deleted=event['type'] == 'DELETED')
             yield tick
+
+    def serve_recorded_time(self) -> None:
+        """Dates the replies on new connections with `now`. A client that follows the cluster's clock then shows it."""
+        replay = self
+
+        class DatedHandler(Handler):
+            def date_time_string(self, timestamp: float | None = None) -> str:
+                return super().date_time_string(replay.now)
+
+        self._server.RequestHandlerClass = DatedHandler
 
     def client(self) -> Client:
         """Returns a client whose clocks show the recording's time."""

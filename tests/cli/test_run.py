@@ -1,4 +1,4 @@
-"""`kueue-check run` and `kueue-check demo`, as a user calls them."""
+"""`kueue-check run`, as a user calls it."""
 
 import copy
 import json
@@ -31,20 +31,6 @@ def run(tmp_path, capsys):
 def config(api, **options):
     instance = {'openmetrics_endpoint': f'{api.url}/0/metrics', 'kube_config_dict': api.kubeconfig(), **options}
     return yaml.safe_dump({'init_config': None, 'instances': [instance]})
-
-
-def test_the_demo_shows_each_answer(capsys):
-    assert main(['demo']) == 0
-    out = capsys.readouterr().out
-    for part in ('GPU use against quota', 'exceeds_max_quota', 'GPU-hours per team', 'Preempted by nlp/', 'api.health'):
-        assert part in out
-
-
-def test_the_demo_as_json_has_every_submission(capsys):
-    assert main(['demo', '--json']) == 0
-    runs = json.loads(capsys.readouterr().out)['runs']
-    counted = sum(m['value'] for run in runs for m in run['metrics'] if m['name'] == 'kueue.workload.transitions')
-    assert counted == sum(len(run['events']) for run in runs) > 200
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ _COLOURS = {
     'red': r'^CRITICAL\b|  failed$',
 }
 _DETAIL_TAGS = ('kueue_wait_cause', 'kueue_outcome', 'kueue_eviction_reason')
-_GPU_TIMES = ('held', 'waiting', 'interrupted')
+_FLAVOR = 'kueue_resource_flavor'
 _BAR_WIDTH = 20
 _HOUR = 3600
 
@@ -25,9 +25,9 @@ def show_summary(runs: list[Run], most_events: int | None) -> None:
     terminal = Terminal(_COLOURS)
     _show_quota(terminal, runs)
     _show_waiting(terminal, runs[-1])
-    _show_gpu_time(terminal, runs)
-    _show_events(terminal, [event for run in runs for event in run.events], most_events)
-    _show_health(terminal, runs)
+    show_gpu_hours(runs)
+    show_events(runs, most_events)
+    show_health(runs)
 
 
 def show_series(instances: list[SeriesCount]) -> None:
@@ -56,15 +56,16 @@ def _show_table(terminal: Terminal, title: str, headers: list[str], rows: list[l
 
 
 def _show_quota(terminal: Terminal, runs: list[Run]) -> None:
-    usage = [_sum_by(run.metrics, 'cluster_queue.resource_usage.gpu', 'kueue_cluster_queue') for run in runs]
-    quotas = _sum_by(runs[-1].metrics, 'cluster_queue.nominal_quota.gpu', 'kueue_cluster_queue')
+    keys = 'kueue_cluster_queue', _FLAVOR
+    usage = [_sum_by(run.metrics, 'cluster_queue.resource_usage.gpu', *keys) for run in runs]
+    quotas = _sum_by(runs[-1].metrics, 'cluster_queue.nominal_quota.gpu', *keys)
     rows: list[list[str]] = []
     for queue, quota in sorted(quotas.items()):
         used, peak = usage[-1][queue], max(each[queue] for each in usage)
         bar = '#' * round(_BAR_WIDTH * min(used / quota, 1)) if quota else ''
         borrowed = f' +{used - quota:g} borrowed' if used > quota else ''
         rows.append([*queue, f'{used:g}', f'{quota:g}', f'{peak:g}', bar.ljust(_BAR_WIDTH, '.') + borrowed])
-    _show_table(terminal, 'GPU use against quota', ['ClusterQueue', '>Used', '>Quota', '>Peak', ''], rows)
+    _show_table(terminal, 'GPU use against quota', ['ClusterQueue', 'Flavor', '>Used', '>Quota', '>Peak', ''], rows)
 
 
 def _show_waiting(terminal: Terminal, run: Run) -> None:
@@ -86,15 +87,31 @@ def _show_waiting(terminal: Terminal, run: Run) -> None:
     _show_table(terminal, 'Waiting now', ['LocalQueue', 'Cause', '>Jobs', '>GPUs', ">Queue's oldest"], rows)
 
 
-def _show_gpu_time(terminal: Terminal, runs: list[Run]) -> None:
+def show_gpu_hours(runs: list[Run]) -> None:
+    """Prints what each team held of each flavor. Flavors are not added up, since their GPUs differ."""
     counts = [metric for run in runs for metric in run.metrics if metric['type'] == 'count']
-    columns = [_sum_by(counts, f'workload.{kind}_time.gpu', 'kube_namespace') for kind in _GPU_TIMES]
-    teams = sorted({team for column in columns for team in column})
-    rows = [[*team, *(f'{column[team] / _HOUR:.3f}' for column in columns)] for team in teams]
-    _show_table(terminal, 'GPU-hours per team', ['Namespace', '>Held', '>Waited for', '>Interrupted'], rows)
+    failures = [metric for metric in counts if tag(metric, 'kueue_outcome') == 'failed']
+    keys = _FLAVOR, 'kube_namespace'
+    held = _sum_by(counts, 'workload.held_time.gpu', *keys)
+    failed = _sum_by(failures, 'workload.ended_time.gpu', *keys)
+    interrupted = _sum_by(counts, 'workload.interrupted_time.gpu', *keys)
+    most = max(held.values(), default=0)
+    decimals = 2 if most >= _HOUR / 10 else 4  # A few runs of the check cover only seconds.
+
+    def hours(seconds: float) -> str:
+        return f'{seconds / _HOUR:.{decimals}f}' if seconds else '-'
+
+    rows = []
+    for group in sorted({*held, *failed, *interrupted}, key=lambda group: (group[0], -held[group], group)):
+        bar = '#' * round(_BAR_WIDTH * held[group] / most) if most else ''
+        rows.append([*group, hours(held[group]), bar, hours(failed[group]), hours(interrupted[group])])
+    headers = ['Flavor', 'Namespace', '>Held', '', '>In failed runs', '>In evicted runs']
+    _show_table(Terminal(), 'GPU-hours by flavor and team', headers, rows)
 
 
-def _show_events(terminal: Terminal, events: list[SubmittedEvent], most: int | None) -> None:
+def show_events(runs: list[Run], most: int | None) -> None:
+    """Prints a timeline of at most `most` events, and the whole text of one preemption."""
+    terminal, events = Terminal(_COLOURS), [event for run in runs for event in run.events]
     if not events:
         return
     shown = sorted(_most_telling(events, most), key=_timeline_order)
@@ -119,23 +136,31 @@ def _show_events(terminal: Terminal, events: list[SubmittedEvent], most: int | N
 
 
 def _most_telling(events: list[SubmittedEvent], most: int | None) -> list[SubmittedEvent]:
-    """Prefers the jobs that were preempted and then those that failed, each with all its events."""
+    """Prefers the jobs that were preempted and then those that failed. Of those, short and ended stories come first."""
     preempted = {event['aggregation_key'] for event in events if tag(event, 'kueue_preempted_by')}
     failed = {event['aggregation_key'] for event in events if event['alert_type'] == 'error'}
+    ended = {event['aggregation_key'] for event in events if tag(event, 'kueue_outcome')}
+    lengths = Counter(event['aggregation_key'] for event in events)
 
-    def rank(event: SubmittedEvent) -> tuple[bool, bool, str]:
+    def rank(event: SubmittedEvent) -> tuple[bool, bool, bool, int, str]:
         job = event['aggregation_key']
-        return job not in preempted, job not in failed, job
+        return job not in preempted, job not in failed, job not in ended, lengths[job], job
 
-    return sorted(events, key=rank)[:most]
+    ranked = sorted(events, key=rank)
+    if most is None or len(ranked) <= most:
+        return ranked
+    # A job whose story would be cut short is left out, unless it is the only one.
+    cut_job = ranked[most]['aggregation_key']
+    return [event for event in ranked[:most] if event['aggregation_key'] != cut_job] or ranked[:most]
 
 
 def _timeline_order(event: SubmittedEvent) -> tuple[int, str, int]:
     return event['timestamp'], event['aggregation_key'], int(tag(event, 'kueue_workload_event_index'))
 
 
-def _show_health(terminal: Terminal, runs: list[Run]) -> None:
-    last = runs[-1]
+def show_health(runs: list[Run]) -> None:
+    """Prints the last run's service checks and errors, every warning, and how much was sent."""
+    terminal, last = Terminal(_COLOURS), runs[-1]
     terminal.heading('Service checks')
     for check in last.service_checks:
         terminal.line(f'{check["name"]} {check["message"]}', f'{check["status"]:<9}')
