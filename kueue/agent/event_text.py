@@ -41,9 +41,10 @@ def event_lines(transition: Transition, context: EventContext) -> Iterator[str]:
             if workload.worker:
                 yield f'Runs on the MultiKueue worker {workload.worker.cluster}.'
         case TransitionKind.RUNNING:
-            yield f'Its pods were ready {duration(transition.at - (workload.admitted_at or 0))} after admission.'
+            start_up = (workload.ready_at or 0) - (workload.admitted_at or 0)
+            yield f'Its pods were ready {duration(start_up)} after admission.'
         case TransitionKind.EVICTED if transition.interruption:
-            yield from _evicted(transition.interruption, context)
+            yield from _evicted(workload, transition.interruption, context)
             yield from _story(summary, context.suffixes) if summary else ()
             yield transition.interruption.eviction.message
         case TransitionKind.FINISHED if summary and workload.finish:
@@ -76,7 +77,7 @@ def _pending(transition: Transition) -> Iterator[str]:
         yield wait.message
 
 
-def _evicted(interruption: Interruption, context: EventContext) -> Iterator[str]:
+def _evicted(workload: Workload, interruption: Interruption, context: EventContext) -> Iterator[str]:
     eviction, preemptor = interruption.eviction, context.preemptor
     yield f'Reason: {eviction.reason}' + (f' ({eviction.preemption_reason}).' if eviction.preemption_reason else '.')
     if eviction.preemptor_uid:
@@ -91,7 +92,7 @@ def _evicted(interruption: Interruption, context: EventContext) -> Iterator[str]
         used = _gpu_seconds(interruption.used, context.suffixes)
         lost = f': {used / _HOUR:.2f} GPU-hours ({used / seconds:.4g} x {seconds} s)' if used else ''
         yield f'Interrupted after {duration(seconds)}{lost}.'
-    if eviction.deactivates:
+    if eviction.deactivates and not workload.active:  # Across a gap, it may have been activated again.
         yield 'It needs a person: it will not run again until spec.active is set to true.'
     if interruption.inferred:
         unknown = '' if eviction.message else ' and its details are unknown'

@@ -20,12 +20,14 @@ Uses = tuple[Use, ...]
 
 
 def use_of(amounts: Amounts, seconds: float) -> Uses:
+    """What holding these amounts for this long comes to."""
     if seconds <= 0:
         return ()
     return tuple(Use(resource, flavor, milli * seconds / MILLI) for resource, flavor, milli in amounts)
 
 
 def added(*parts: Iterable[Use]) -> Uses:
+    """Add up the parts, by resource and flavor."""
     totals: dict[tuple[str, str | None], float] = {}
     for part in parts:
         for resource, flavor, seconds in part:
@@ -42,6 +44,7 @@ class RunTotals(NamedTuple):
     interrupted: Uses = ()  # the part of `used` whose runs ended in an eviction
 
     def plus(self, seconds: int, used: Uses, interrupted: bool) -> 'RunTotals':
+        """These totals with one more run."""
         lost = added(self.interrupted, used) if interrupted else self.interrupted
         return RunTotals(self.runs + 1, self.seconds + seconds, added(self.used, used), lost)
 
@@ -68,13 +71,23 @@ class Job(NamedTuple):
     superseded: bool = False  # A larger elastic slice has taken over its quota.
     earlier: RunTotals = NO_RUNS
     resize: Resize | None = None
-    paused_seconds: int = 0  # spent deactivated or scaled to zero, which is neither waiting nor running
+    paused_seconds: int = 0  # of the pauses that have ended. See `is_paused`.
+    paused_since: int | None = None
+    run_started_at: int | None = None  # of the current run, if the record's own time for that is misleading
 
-    def run_use(self, until: int) -> Uses:
-        """What the current run has used until this time. Pods that were handed back count for as long as they ran."""
-        if self.resize:
-            return added(self.resize.used, use_of(self.workload.amounts, until - self.resize.at))
-        return use_of(self.workload.amounts, until - (self.workload.started_at or until))
+    def run_seconds(self, until: int) -> int:
+        """How long the current run has lasted at this time."""
+        return max(until - (self.run_started_at or self.workload.started_at or until), 0)
+
+    def run_use(self, seconds: int) -> Uses:
+        """What the current run has used in its first `seconds`. Pods that were handed back count while they ran."""
+        if self.resize is None:
+            return use_of(self.workload.amounts, seconds)
+        return added(self.resize.used, use_of(self.workload.amounts, seconds - self.run_seconds(self.resize.at)))
+
+    def seconds_paused(self, until: int) -> int:
+        """The length of all its pauses at this time."""
+        return self.paused_seconds + max(until - (self.paused_since or until), 0)
 
 
 class FinishedJob(NamedTuple):
@@ -94,10 +107,33 @@ def first_sight(workload: Workload) -> Job:
     if is_stopping(workload):
         seconds = max((workload.evicted_at or 0) - (workload.started_at or 0), 0)
         earlier = earlier.plus(seconds, use_of(workload.amounts, seconds), interrupted=True)
-    was_running = workload.admitted_at is not None and (workload.ready_at is not None or workload.recovering)
-    return Job(workload, workload.cluster_queue, announced_running=was_running, earlier=earlier)
+    return Job(
+        workload,
+        workload.cluster_queue,
+        announced_running=workload.admitted_at is not None and (workload.ready_at is not None or workload.recovering),
+        earlier=earlier,
+        paused_since=workload.status_written_at if is_paused(workload) else None,
+    )
+
+
+def is_in_a_run(workload: Workload) -> bool:
+    """Whether it has started and has not been evicted since."""
+    return workload.started_at is not None and workload.evicted_at is None
 
 
 def is_stopping(workload: Workload) -> bool:
     """Whether an eviction has ended its run, although it is still admitted while its pods stop."""
-    return workload.evicted_at is not None and workload.started_at is not None
+    return workload.started_at is not None and workload.evicted_at is not None
+
+
+def is_paused(workload: Workload) -> bool:
+    """Whether it neither waits nor holds quota, because it is deactivated or scaled to zero."""
+    return not (workload.wait or workload.reserved_at or workload.finish)
+
+
+def is_same_run(before: Workload, after: Workload) -> bool:
+    """Whether the later record still shows the run that the earlier one was in."""
+    if after.started_at is None or not is_in_a_run(before):
+        return False
+    # A MultiKueue manager may admit a job some time after a worker has taken it.
+    return before.started_at == after.started_at or (not before.admitted_at and before.reserved_at == after.reserved_at)

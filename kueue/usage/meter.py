@@ -108,7 +108,7 @@ class UsageMeter:
             return
         last_flip = min(before.status_written_at or 0, at) if before else 0
         earliest = max(self._start, self.accounted_until - LATEST_NEWS_SECONDS, last_flip)
-        for time, state in passed_states(before, after) if after and has_past else ():
+        for time, state in passed_states(before, after, earliest) if after and has_past else ():
             earliest = max(earliest, min(time, at))
             self._move(workload.uid, state, earliest)
         self._move(workload.uid, after if after and not after.finish else None, max(earliest, at))

@@ -5,35 +5,71 @@ from collections.abc import Iterator
 from ..model.amounts import without_flavors
 from ..model.causes import Cause, Wait
 from ..model.workload import Workload
-from ..state.interruptions import released_at
+from ..state.interruptions import released_at, seconds_of_ended_runs
+from ..state.job import is_paused
 
 _UNJUDGED = Wait(Cause.NOT_EVALUATED)
 _CHECKING = Wait(Cause.ADMISSION_CHECK)
 
+States = Iterator[tuple[int, Workload]]  # Each is a made-up record, with the time at which the job became like that.
 
-def passed_states(before: Workload | None, after: Workload) -> Iterator[tuple[int, Workload]]:
-    """Yield each state with the time at which it began. A list shows only the last, but time counts for all of them."""
-    was = (None, None, None) if before is None else (before.reserved_at, before.started_at, before.ready_at)
+
+def passed_states(before: Workload | None, after: Workload, since: float) -> States:
+    """Yield the states in their order. A list shows only the last, but time counts for all of them.
+
+    `since` is the earliest time that may still be counted.
+    """
+    if before is None:
+        yield from _from_creation(after, since)
+    elif before.reserved_at is None:
+        if before.past_run_seconds != after.past_run_seconds:
+            yield from _unseen_runs(before, after)
+    elif before.reserved_at != after.reserved_at:
+        yield from _release(before, after)
+    if after.reserved_at is not None:
+        yield from _current_attempt(before, after)
+
+
+def _from_creation(after: Workload, since: float) -> States:
+    if after.past_run_seconds and after.created_at >= since:  # An older job's runs may have been counted already.
+        yield after.created_at, _queued(after)
+        yield from _unseen_runs(None, after)
+    elif not is_paused(after):
+        yield after.waiting_since or after.created_at, _queued(after)
+
+
+def _unseen_runs(before: Workload | None, after: Workload) -> States:
+    """Kueue keeps the sum of the runs that have ended, but not their times. They count as one, as late as it can be."""
+    if seconds := seconds_of_ended_runs(before, after):
+        ended_at = released_at(before, after)
+        at = ended_at - seconds
+        yield at, after._replace(reserved_at=at, admitted_at=at, ready_at=None, unready_at=None, wait=None, finish=None)
+        yield ended_at, after if is_paused(after) else _queued(after)
+
+
+def _release(before: Workload, after: Workload) -> States:
+    """The end of the reservation that the earlier record shows, if the later one can date it."""
+    if after.wait or after.reserved_at is not None or seconds_of_ended_runs(before, after):
+        yield released_at(before, after), after if is_paused(after) else _queued(after)
+
+
+def _current_attempt(before: Workload | None, after: Workload) -> States:
+    """The steps from the reservation to ready pods that the earlier record does not show."""
     reserved_at, started_at, ready_at = after.reserved_at, after.started_at, after.ready_at
-    if before and was == (reserved_at, started_at, ready_at):
-        return
-    newly_reserved = reserved_at is not None and reserved_at != was[0]
-    if before is None or (was[0] is not None and newly_reserved):
-        if after.wait or reserved_at is not None:
-            queued = after._replace(
-                amounts=without_flavors(after.amounts), wait=_UNJUDGED, reserved_at=None, finish=None
-            )
-            yield released_at(before, after) if before else after.waiting_since or after.created_at, queued
-    elif was[0] is not None and after.wait and reserved_at is None:
-        yield after.waiting_since or 0, after._replace(wait=_UNJUDGED)
-    if reserved_at is not None and newly_reserved and started_at != reserved_at:
+    if reserved_at is not None and reserved_at != started_at and not (before and before.reserved_at == reserved_at):
         nominated = (after.worker.cluster,) if after.worker else after.nominated_clusters
         checking = after._replace(wait=_CHECKING, admitted_at=None, finish=None)
         yield reserved_at, checking._replace(worker=None, nominated_clusters=nominated)
     if started_at is None:
         return
-    if started_at != was[1]:
+    newly_started = before is None or before.started_at != started_at
+    if newly_started:
         unready_at = started_at if ready_at is not None else after.unready_at
         yield started_at, after._replace(ready_at=None, unready_at=unready_at, finish=None)
-    if ready_at is not None and (started_at, ready_at) != was[1:]:
+    if ready_at is not None and (newly_started or (before and before.ready_at != ready_at)):
         yield ready_at, after._replace(finish=None)
+
+
+def _queued(workload: Workload) -> Workload:
+    """The job as it was while it waited, for a cause that nobody saw."""
+    return workload._replace(amounts=without_flavors(workload.amounts), wait=_UNJUDGED, reserved_at=None, finish=None)
