@@ -12,6 +12,7 @@ from ..state.transitions import Summary, Transition, TransitionKind
 from ..text import duration, quantity
 
 _HOUR = 3600
+_GOES_ON = 'The job goes on, under a larger Workload.'
 
 
 class EventContext(NamedTuple):
@@ -28,10 +29,8 @@ def event_lines(transition: Transition, context: EventContext) -> Iterator[str]:
     workload, summary = transition.workload, transition.summary
     match transition.kind:
         case TransitionKind.CREATED:
-            asked = _amounts(without_flavors(workload.amounts))
-            yield (
-                f'Asks LocalQueue {workload.local_queue} for {asked}.' if workload.local_queue else f'Asks for {asked}.'
-            )
+            whom = f' LocalQueue {workload.local_queue}' if workload.local_queue else ''
+            yield f'Asks{whom} for {_amounts(without_flavors(workload.amounts))}.'
         case TransitionKind.PENDING:
             yield from _pending(transition)
         case TransitionKind.QUOTA_RESERVED | TransitionKind.ADMITTED:
@@ -45,12 +44,13 @@ def event_lines(transition: Transition, context: EventContext) -> Iterator[str]:
             yield f'Its pods were ready {duration(start_up)} after admission.'
         case TransitionKind.EVICTED if transition.interruption:
             yield from _evicted(workload, transition.interruption, context)
-            yield from _story(summary, context.suffixes) if summary else ()
+            if summary:
+                yield from _story(summary, context.suffixes)
             yield transition.interruption.eviction.message
         case TransitionKind.FINISHED if summary and workload.finish:
             yield f'Outcome: {workload.finish.outcome} ({workload.finish.reason}).'
             if summary.outcome is Outcome.RESIZED:
-                yield 'The job goes on, under a larger Workload.'
+                yield _GOES_ON
             yield from _story(summary, context.suffixes)
             yield workload.finish.message
         case TransitionKind.DELETED if summary:
@@ -110,7 +110,7 @@ def _deleted(workload: Workload, summary: Summary) -> str:
             f'When last seen, it {state}.'
         )
     if summary.outcome is Outcome.RESIZED:
-        return 'The job goes on, under a larger Workload.'
+        return _GOES_ON
     return f'It was deleted before it had finished. It {state}.'
 
 

@@ -24,6 +24,7 @@ _VERBS = {
     (TransitionKind.DELETED, Outcome.UNKNOWN): 'vanished',
 }
 _MARKUP = re.compile(r'%%+|\](?=[(\[:])|[`*<]')
+# What takes the place of a match, by its first character.
 _DEFUSED = {'%': '%', ']': '] ', '`': "'", '*': '+', '<': '< '}
 
 
@@ -45,6 +46,7 @@ class Event(NamedTuple):
 
 
 def format_event(transition: Transition, context: EventContext, job_tags: tuple[str, ...]) -> Event:
+    """Word a transition. `job_tags` are those of `JobTags`."""
     kind, workload = transition.kind, transition.workload
     outcome = transition.summary.outcome if transition.summary else None
     verb = (outcome and _VERBS.get((kind, outcome))) or kind.replace('_', ' ')

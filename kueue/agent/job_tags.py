@@ -17,9 +17,9 @@ class JobTags:
     def __init__(self, names_by_label: Mapping[str, str]) -> None:
         self._names_by_label = dict(names_by_label)
         self._last_used: dict[str, dict[str, float]] = {name: {} for name in names_by_label.values()}  # by name and tag
-        self._known: dict[LabelPairs, tuple[str, ...]] = {(): ()}
-        self._overflowing: set[str] = set()
-        self._now = 0.0
+        self._known: dict[LabelPairs, tuple[str, ...]] = {(): ()}  # a cache for `of`
+        self._overflowing: set[str] = set()  # the tag names that have run out of values
+        self._now = 0.0  # the time of the last `tidy`, which dates each use. The first one dates those before it.
 
     @property
     def keys(self) -> frozenset[str]:
@@ -36,6 +36,7 @@ class JobTags:
         )
 
     def of(self, workload: Workload) -> tuple[str, ...]:
+        """The tags of one job."""
         tags = self._known.get(workload.labels)
         if tags is None:
             tags = self._known[workload.labels] = self._from_labels(dict(workload.labels))

@@ -176,7 +176,9 @@ class Workload(NamedTuple):
             return None if self.nominated_clusters else Phase.RESERVED
         if self.ready_at is not None:
             return Phase.RUNNING
-        return Phase.ADMITTED if self.unready_at is None or self.admitted_at is None else Phase.STARTING
+        # A MultiKueue manager that has not admitted the job does not follow its pods either.
+        reports_readiness = self.unready_at is not None and self.admitted_at is not None
+        return Phase.STARTING if reports_readiness else Phase.ADMITTED
 
     @property
     def state(self) -> JobState:
@@ -187,7 +189,7 @@ class Workload(NamedTuple):
         if self.reserved_at is None:
             return JobState.SCALED_TO_ZERO if self.active else JobState.DEACTIVATED
         if self.evicted_at is not None or self.started_at is None:
-            return JobState.EVICTING
+            return JobState.EVICTING  # One that has not started and does not wait has just been deactivated.
         return JobState(str(self.phase))
 
     @property

@@ -25,6 +25,7 @@ _OUTCOMES = {
 }
 _POD_GROUP_RESULT = re.compile(r'Pods succeeded: (\d+)/(\d+)')
 _ON_WORKER = re.compile(r'The workload (?:got reservation|was admitted) on "([^"]+)"')
+_BOOST = re.compile(r'[-+]?[0-9]{1,10}')
 _EMPTY: Json = {}
 
 _Fields = dict[str, Any]  # arguments for Workload
@@ -50,9 +51,8 @@ def decode_workload(raw: Json, label_keys: Collection[str] | None = ()) -> Workl
             status_written_at = flipped_at
         if condition['status'] == 'True':
             true_since[condition['type']] = flipped_at
-    written_at = optional_seconds(
-        max([entry.get('time') or '' for entry in metadata.get('managedFields') or ()] or [''])
-    )
+    write_times = [entry.get('time') or '' for entry in metadata.get('managedFields') or ()]
+    written_at = optional_seconds(max(write_times)) if write_times else None
     priority = spec.get('priority')
     priority_class = spec.get('priorityClassName') or (spec.get('priorityClassRef') or _EMPTY).get('name')
 
@@ -62,6 +62,7 @@ def decode_workload(raw: Json, label_keys: Collection[str] | None = ()) -> Workl
     _add_wait(fields, status, conditions, true_since, created_at)
     if label_keys is None or label_keys:
         fields['labels'] = _labels(metadata, spec, label_keys)
+    # The first ten fields are given by position, which is faster, and this runs for every Workload.
     return Workload(
         str.__str__(metadata['uid']),
         intern(metadata['namespace']),
@@ -82,28 +83,37 @@ def _relatives(metadata: Json) -> _Fields:
     fields: _Fields = {}
     annotations, labels = metadata.get('annotations') or _EMPTY, metadata.get('labels') or _EMPTY
     references = metadata.get('ownerReferences') or ()
+    referenced = None
     if references:
-        owner = next((reference for reference in references if reference.get('controller')), references[0])
-        uid = str.__str__(owner.get('uid') or '') or None
-        fields['owner'] = Owner(intern(owner['kind']), str.__str__(owner['name']), uid)
-        if owner['kind'] == 'Workload':
+        raw = next((reference for reference in references if reference.get('controller')), references[0])
+        uid = str.__str__(raw.get('uid') or '') or None
+        referenced = fields['owner'] = Owner(intern(raw['kind']), str.__str__(raw['name']), uid)
+        if referenced.kind == 'Workload':
             fields['parent_uid'] = uid
     if origin := labels.get(f'{_PREFIX}multikueue-origin'):
         fields['origin'] = intern(origin)
     if not annotations:
         return fields
-    if name := annotations.get(f'{_PREFIX}job-owner-name'):
-        kind = annotations.get(f'{_PREFIX}job-owner-gvk', '').rpartition('Kind=')[2]
-        fields['owner'] = Owner(intern(kind), intern(name), str(labels.get(f'{_PREFIX}job-uid', '')) or None)
-    elif annotations.get(f'{_PREFIX}is-group-workload') == 'true' and (not references or owner['kind'] == 'Pod'):
-        fields['owner'] = Owner('PodGroup', metadata['name'])  # Every pod is an owner, and none of them is the job.
-    if len(references) > 1 or (references and fields['owner'].uid != uid):
+    owner = _annotated_owner(metadata['name'], annotations, labels, referenced)
+    if owner:
+        fields['owner'] = owner
+    if len(references) > 1 or (owner and referenced and owner.uid != referenced.uid):
         fields['group_pod_uids'] = tuple(str(each.get('uid')) for each in references if each['kind'] == 'Pod')
     if replaced := annotations.get(f'{_PREFIX}workload-slice-replacement-for'):
         fields['replaces'] = replaced.rpartition('/')[2]
-    if re.fullmatch(r'[-+]?[0-9]{1,10}', boost := annotations.get(f'{_PREFIX}priority-boost', '')):
+    if _BOOST.fullmatch(boost := annotations.get(f'{_PREFIX}priority-boost', '')):
         fields['priority_boost'] = int32(boost)
     return fields
+
+
+def _annotated_owner(name: str, annotations: Json, labels: Json, referenced: Owner | None) -> Owner | None:
+    """The job of a Workload whose owner references are pods, none of which is the job."""
+    if owner_name := annotations.get(f'{_PREFIX}job-owner-name'):  # a StatefulSet or a LeaderWorkerSet
+        kind = annotations.get(f'{_PREFIX}job-owner-gvk', '').rpartition('Kind=')[2]
+        return Owner(intern(kind), intern(owner_name), str(labels.get(f'{_PREFIX}job-uid', '')) or None)
+    if annotations.get(f'{_PREFIX}is-group-workload') == 'true' and (referenced is None or referenced.kind == 'Pod'):
+        return Owner('PodGroup', name)
+    return None
 
 
 def _add_resources(fields: _Fields, spec: Json, status: Json, finished: bool) -> None:
@@ -157,13 +167,15 @@ def _add_attempt(
 def _add_wait(
     fields: _Fields, status: Json, conditions: Mapping[str, Json], true_since: Mapping[str, int], created_at: int
 ) -> None:
+    """Add why it waits, and since when. This reads the fields that `_add_attempt` has added."""
     reserved = 'QuotaReserved' in true_since
-    has_started = 'Admitted' in true_since or fields.get('worker') or (reserved and 'Evicted' in true_since)
-    if fields['active'] and not has_started and 'Finished' not in true_since:
+    has_started = 'Admitted' in true_since or fields.get('worker')
+    is_being_evicted = reserved and 'Evicted' in true_since
+    if fields['active'] and not (has_started or is_being_evicted or 'Finished' in true_since):
         fields['wait'] = decode_wait(conditions, status, reserved)
         if requeue := status.get('requeueState'):
             fields['requeue_at'] = optional_seconds(requeue.get('requeueAt'))
-    if 'past_run_seconds' not in fields and 'Evicted' not in conditions:
+    if 'past_run_seconds' not in fields and 'Evicted' not in conditions:  # This is its first attempt.
         fields['waiting_since'] = created_at
     elif not reserved:
         # Requeued's time stays at the first of several preemptions, so it only serves to leave out a deactivation.

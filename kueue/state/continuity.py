@@ -30,6 +30,7 @@ def continued(before: Workload | None, after: Workload) -> Workload:
 
 
 def _busy_flavors(before: Workload | None, after: Workload) -> tuple[str, ...]:
+    """The flavors that Kueue last called busy in this wait, unless it has since ruled one of them out."""
     wait = after.wait
     if wait is None or wait.cause not in _STILL_SEEKING_A_FLAVOR:
         return ()
@@ -40,17 +41,22 @@ def _busy_flavors(before: Workload | None, after: Workload) -> tuple[str, ...]:
 
 def _waiting_since(before: Workload, after: Workload) -> int | None:
     """One record cannot date a wait that has ended, or one that began with no eviction or no flip of a condition."""
-    if after.reserved_at is not None:
+    if after.reserved_at is not None:  # The wait is over, and its start is kept to say how long it took.
         was_queued = before.wait is not None and before.reserved_at is None
         same_wait = before.reserved_at == after.reserved_at or (was_queued and not _evicted_unseen(before, after))
         return before.waiting_since if same_wait else None
     if after.wait is None:
         return after.waiting_since
-    if before.reserved_at is not None:
+    if before.reserved_at is not None:  # It has just given its quota back.
         return after.status_written_at if after.evicted_at is None else after.waiting_since
-    return max(after.waiting_since or 0, (before.waiting_since if before.wait else after.written_at) or 0) or None
+    # Either the wait goes on, or this write has ended a deactivation or a hold.
+    not_before = before.waiting_since if before.wait else after.written_at
+    return max(after.waiting_since or 0, not_before or 0) or None
 
 
 def _evicted_unseen(before: Workload, after: Workload) -> bool:
-    recovered = [workload.eviction and workload.eviction.recovered_at for workload in (before, after)]
-    return after.eviction_counts != before.eviction_counts or (recovered[0] != recovered[1] and not before.evicted_at)
+    """Whether an eviction came and went between the two records."""
+    if after.eviction_counts != before.eviction_counts:
+        return True
+    was, now = (workload.eviction and workload.eviction.recovered_at for workload in (before, after))
+    return was != now and before.evicted_at is None

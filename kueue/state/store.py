@@ -44,6 +44,11 @@ class Receipt(NamedTuple):
     arrived_at: float | None = None  # None if the record is history, whose arrival says nothing about its age
     after_gap: bool = False
 
+    @property
+    def written_by(self) -> float:
+        """The latest time at which the record can have been written."""
+        return self.arrived_at or self.now
+
 
 class WorkloadStore:
     """The Workloads of one namespace, or of all. Only one thread at a time may use it.
@@ -63,7 +68,7 @@ class WorkloadStore:
         self._variants: dict[str, set[str]] = {}  # by their parent's UID
         # The routes that admissions have shown, for when LocalQueues may not be read.
         self._admitted_to: dict[LocalQueueKey, str] = {}
-        self._unreadable: dict[str, bool] = {}  # by UID, whether it has been so since the first list
+        self._unreadable: dict[str, bool] = {}  # by UID, whether no record of it has been read since the first list
         self._updates = Updates()
 
     def __len__(self) -> int:
@@ -123,35 +128,40 @@ class WorkloadStore:
 
     def apply(self, workload: Workload, receipt: Receipt, queues: Queues) -> None:
         """Take in a new record of a Workload."""
-        uid, after_gap = workload.uid, receipt.after_gap or workload.uid in self._unreadable
+        uid, finish = workload.uid, workload.finish
+        after_gap = receipt.after_gap or uid in self._unreadable
         never_read = self._unreadable.pop(uid, False)
         self._learn_route(workload, workload.cluster_queue)
-        job = self._jobs.get(uid)
-        if workload.finish and (never_read or uid in self._finished):
-            if uid not in self._finished:
-                self._retire(first_sight(workload))
+        if finish and uid in self._finished:
             return
+        if finish and never_read:  # It may have finished before the first list, and history is not announced.
+            self._retire(first_sight(workload))
+            return
+        job = self._jobs.get(uid)
         workload = self._completed(workload, job)
         if job and workload == job.workload:
             return
-        stamp = workload.finish.at if workload.finish else workload.written_at
-        at = self._date(stamp, receipt, exact=workload.finish is not None)
+        at = self._date(finish.at if finish else self._if_recent(workload.written_at), receipt)
+        # A variant whose parent is deleted without its dependents becomes a job of its own.
+        changed_parent = job is not None and job.workload.parent_uid != workload.parent_uid
         if uid in self._finished:
             job = self._revive(workload, at)
-        elif never_read or (job and job.workload.parent_uid != workload.parent_uid):
-            # A variant whose parent is deleted as an orphan becomes a job of its own.
+        elif never_read or changed_parent:
             self._begin(first_sight(workload), at)
             return
-        arrival = Arrival(int(at), int(receipt.arrived_at or receipt.now) + CLOCK_ERROR_SECONDS, after_gap)
+        arrival = Arrival(int(at), int(receipt.written_by) + CLOCK_ERROR_SECONDS, after_gap)
         self._advance(job, workload, arrival, at, queues)
-        self._update_relatives(workload, arrival._replace(after_gap=False), at, queues)
+        if workload.replaces or workload.parent_uid:
+            self._update_relatives(workload, arrival._replace(after_gap=False), at, queues)
 
     def apply_deletion(self, uid: str, last: Workload | None, receipt: Receipt, queues: Queues) -> None:
         """Take in a deletion from the watch, with the Workload's last record if that could be read."""
         if last:
             self.apply(last, receipt, queues)
         stamp = max(last.deleting_at, last.written_at or 0) if last and last.deleting_at else None
-        self._remove(uid, self._date(stamp, receipt), noticed_at=None)
+        # A finalizer keeps a Workload beyond its deletionTimestamp, but writes arrive in order.
+        at = max(self._date(self._if_recent(stamp), receipt), self.latest_write)
+        self._remove(uid, at, noticed_at=None)
 
     def apply_absences(self, listed: Collection[str], listed_at: float) -> None:
         """Remove what a list after a gap no longer has. It was last known to be there when the store was current."""
@@ -167,33 +177,30 @@ class WorkloadStore:
     def forget_routes(self, keep: Collection[LocalQueueKey]) -> None:
         self._admitted_to = {key: name for key, name in self._admitted_to.items() if key in keep}
 
-    def _date(self, stamp: int | None, receipt: Receipt, exact: bool = False) -> float:
-        """Date a write by its timestamp, which is never taken to be later than the write's arrival.
+    def _if_recent(self, stamp: int | None) -> int | None:
+        """Kubernetes does not stamp every write, so a stamp from before the store was current is an earlier write's."""
+        return stamp if stamp is not None and stamp >= self.current_until - CLOCK_ERROR_SECONDS else None
 
-        Unless it is `exact`, a timestamp from before the store was current belongs to an earlier write: Kubernetes does
-        not stamp every write.
-        """
-        if stamp is not None and (exact or stamp >= self.current_until - CLOCK_ERROR_SECONDS):
-            limit = receipt.arrived_at or receipt.now
-            at = stamp if stamp <= limit + CLOCK_ERROR_SECONDS else receipt.arrived_at or self.latest_write
+    def _date(self, stamp: int | None, receipt: Receipt) -> float:
+        """Date a write by its timestamp, or by its arrival if the timestamp is missing or lies in the future."""
+        written_by = receipt.written_by
+        if stamp is not None and stamp <= written_by + CLOCK_ERROR_SECONDS:
+            at: float = stamp
         else:
             at = receipt.arrived_at or self.latest_write
-        self.latest_write = max(self.latest_write, min(at, receipt.arrived_at or receipt.now))
+        self.latest_write = max(self.latest_write, min(at, written_by))
         return at
 
     def _advance(self, before: Job | None, workload: Workload, arrival: Arrival, at: float, queues: Queues) -> None:
         queue = self._cluster_queue(workload, queues) if workload.wait else None
         job, transitions = advance(before, workload, arrival, queue)
-        if workload.finish:
-            self._retire(job)
-        else:
-            self._put(job)
-            self._updates.touched.add(workload.uid)
+        self._keep(job)
         if workload.parent_uid is None:
             self._note(Change(before.workload if before else None, workload, at))
             self._updates.transitions += transitions
 
     def _update_relatives(self, workload: Workload, arrival: Arrival, at: float, queues: Queues) -> None:
+        """Empty the elastic slice that this Workload takes over from, or let a variant explain its parent's wait."""
         if old := self._superseded_by(workload):
             at = min(workload.reserved_at or at, at)
             emptied = old.workload._replace(amounts=())
@@ -205,24 +212,28 @@ class WorkloadStore:
 
     def _begin(self, job: Job, at: float) -> None:
         """Follow a job from now on, without announcing how it came to be as it is."""
-        was = self._drop(job.workload.uid)
-        self._updates.touched.add(job.workload.uid)
-        if job.workload.finish:
-            self._retire(job)
-        else:
-            self._put(job)
-        before, after = (each.workload if each and not each.workload.parent_uid else None for each in (was, job))
+        workload, replaced = job.workload, self._drop(job.workload.uid)
+        self._keep(job)
+        before = replaced.workload if replaced and replaced.workload.parent_uid is None else None
+        after = workload if workload.parent_uid is None else None
         if before or after:
             self._note(Change(before, after, at, has_past=False))
 
     def _revive(self, workload: Workload, at: float) -> Job:
         """Follow a job again whose Finished condition is gone, as happens when the scheduler's write races it."""
         finished = self._finished.pop(workload.uid)
-        if not finished.was_reserved:
+        if not finished.was_reserved:  # The write that erased it admitted the job, and that is still to be announced.
             workload = workload._replace(reserved_at=None, admitted_at=None, ready_at=None)
         job = first_sight(workload)._replace(transitions=finished.transitions, announced_finish=True)
         self._begin(job, at)
         return job
+
+    def _keep(self, job: Job) -> None:
+        if job.workload.finish:
+            self._retire(job)
+        else:
+            self._put(job)
+            self._updates.touched.add(job.workload.uid)
 
     def _retire(self, job: Job) -> None:
         uid = job.workload.uid
@@ -292,6 +303,6 @@ class WorkloadStore:
         return next((old for old in self.index.holders(cluster_queue) if (old.namespace, old.name) == wanted), None)
 
     def _superseded_by(self, workload: Workload) -> Job | None:
-        """For a moment both slices of an elastic job are admitted, each for the pods that they share."""
+        """The elastic slice whose quota this one has taken over. For a moment Kueue shows both as admitted."""
         old = self._old_slice(workload) if workload.replaces and workload.reserved_at is not None else None
         return self._jobs[old.uid] if old and old.amounts else None

@@ -134,4 +134,4 @@ class ClusterView:
         return groups
 
 
-_NO_WORKLOADS = WorkloadStore(0)
+_NO_WORKLOADS = WorkloadStore(0)  # It stands in for the store of a namespace that is not followed.

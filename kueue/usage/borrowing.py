@@ -30,16 +30,18 @@ class BorrowingMeter:
 
     def settle(self, since: float, until: float, queues: Queues) -> Rows:
         """Return what was borrowed between two times."""
-        changed = self._changes.keys() | (() if queues is self._queues else self._held.keys())
+        changed = set(self._changes)
+        if queues is not self._queues:  # Any quota may have changed.
+            changed.update(self._held)
         self._queues, rows = queues, Rows()
-        for key, (series, rate) in self._rates.items() if until > since else ():
-            if key not in changed:
+        for key, (series, rate) in self._rates.items():
+            if key not in changed and until > since:
                 rows.add(series, rate * (until - since))
         for key in changed:
             borrowed, rate = self._follow(key, since, until)
             known = self._rates.pop(key, None)
             if borrowed or rate:
-                series = known[0] if known else Series(BORROWED_TIME, None, None, key[0], (), key[1], key[2])
+                series = known[0] if known else _series(*key)
                 if borrowed:
                     rows.add(series, borrowed)
                 if rate:
@@ -53,14 +55,20 @@ class BorrowingMeter:
         final = held + sum([milli for _, milli in changes])
         if final:
             self._held[key] = final
-        queue = self._queues.cluster_queues.get(key[0])
-        if queue is None or queue.cohort is None or (quota := queue.quotas.get(key[1:])) is None:
+        cluster_queue, resource, flavor = key
+        queue = self._queues.cluster_queues.get(cluster_queue)
+        if queue is None or queue.cohort is None or (quota := queue.quotas.get((resource, flavor))) is None:
             return 0, 0
-        elsewhere = 0 if self._sees_all_workloads else max(queue.reserved.get(key[1:], 0) - final, 0)
+        elsewhere = 0 if self._sees_all_workloads else max(queue.reserved.get((resource, flavor), 0) - final, 0)
         time, borrowed, rate = since, 0.0, 0.0
         for at, milli in [*sorted(changes), (until, 0)]:
             at, in_all = min(max(at, time), until), held + elsewhere
-            rate = (in_all - quota.nominal) * held / in_all / MILLI if held > 0 and in_all > quota.nominal else 0
+            excess = in_all - quota.nominal
+            rate = excess * held / in_all / MILLI if held > 0 and excess > 0 else 0
             borrowed += rate * (at - time)
             held, time = held + milli, at
         return borrowed, rate
+
+
+def _series(cluster_queue: str, resource: str, flavor: str) -> Series:
+    return Series(BORROWED_TIME, cluster_queue=cluster_queue, resource=resource, flavor=flavor)

@@ -18,7 +18,8 @@ from .passed_states import passed_states
 from .series import Rows, Series
 from .totals import RunningTotals
 
-LATEST_NEWS_SECONDS = 120  # A change that is dated longer than this before the last settlement is misdated.
+# A change that is dated longer than this before the last settlement is taken to be misdated.
+MOST_BACKDATED_SECONDS = 120
 
 Tags = tuple[str, ...]
 
@@ -41,6 +42,11 @@ class _Entry(NamedTuple):
     phase: Phase | None
     cluster_queue: str | None
     amounts: Amounts
+
+    @property
+    def group(self) -> tuple[str, str | None, Tags]:
+        """The jobs with which it shares a series of the oldest wait."""
+        return self[:3]
 
 
 _shared_entry = lru_cache(maxsize=4096)(_Entry)  # Jobs that count alike then share their memory.
@@ -72,6 +78,7 @@ class Settlement(NamedTuple):
 class UsageMeter:
     """Meters the jobs of one store. It counts no time before `start`, and has counted all up to `accounted_until`.
 
+    Each run of the check applies its changes and then calls `settle`, which is what "settlement" means in this package.
     `tags_of` gives a job's own tags. `need_of` says why a job waits, which may change without any write to it.
     """
 
@@ -106,14 +113,16 @@ class UsageMeter:
         before, after, at, has_past = change
         if not (workload := after or before):
             return
+        # Nothing in this change can have happened before the last step that the earlier record shows.
         last_flip = min(before.status_written_at or 0, at) if before else 0
-        earliest = max(self._start, self.accounted_until - LATEST_NEWS_SECONDS, last_flip)
+        earliest = max(self._start, self.accounted_until - MOST_BACKDATED_SECONDS, last_flip)
         for time, state in passed_states(before, after, earliest) if after and has_past else ():
             earliest = max(earliest, min(time, at))
             self._move(workload.uid, state, earliest)
         self._move(workload.uid, after if after and not after.finish else None, max(earliest, at))
 
     def settle(self, until: float, queues: Queues) -> Settlement:
+        """Count the time up to `until`."""
         since, self.accounted_until = self.accounted_until, max(until, self.accounted_until)
         gauges, time = self._totals.settle(self.accounted_until - since)
         return Settlement(gauges, [time, self._borrowing.settle(since, self.accounted_until, queues)])
@@ -161,10 +170,10 @@ class UsageMeter:
         """Replace a job's entry, and return the old one and the new one for the caller to count."""
         new = self._entry(workload) if workload else None
         if old := self._entries.pop(uid, None):
-            self.oldest_waits.remove(uid, old[:3], at)
+            self.oldest_waits.remove(uid, old.group, at)
         if new and workload:
             self._entries[uid] = new
-            self.oldest_waits.add(uid, new[:3], workload.state_since if new.cause else None)
+            self.oldest_waits.add(uid, new.group, workload.state_since if new.cause else None)
         return old, new
 
     def _count(self, entry: _Entry, jobs: int, at: float) -> None:
@@ -188,13 +197,14 @@ def _shares(entry: _Entry) -> Iterator[tuple[_Key, int]]:
 
 
 def _agree(counted: _Entry | None, wanted: _Entry) -> bool:
-    """A wait's cause and amounts are judgements, which are brought up to date in their own time."""
+    """Whether a job is counted as it should be. A wait's cause and amounts may lag until its queue is next reviewed."""
     if counted and counted.cause and wanted.cause and not wanted.phase:
         counted = counted._replace(cause=wanted.cause, amounts=wanted.amounts)
     return counted == wanted
 
 
 def _series(key: _Key) -> tuple[Series, Series | None]:
+    """The gauge of a total, and the count of its time if it has one."""
     total = _Total(*key)
     where = total.namespace, total.local_queue, total.cluster_queue, _with_state(total.tags, total.state)
     if total.resource is None:

@@ -31,9 +31,9 @@ class OldestWaits:
 
     def __init__(self) -> None:
         self._groups: dict[_GroupKey, _Group] = {}
-        self._jobs: Counter[LocalQueueKey] = Counter()
+        self._jobs: Counter[LocalQueueKey] = Counter()  # unfinished ones, whether they wait or not
         self._last_used: dict[LocalQueueKey, float] = {}
-        self._emptied: set[_GroupKey] = set()
+        self._emptied: set[_GroupKey] = set()  # groups with tags of their own that have a last 0 to send
 
     def add(self, uid: str, key: _GroupKey, since: int | None) -> None:
         """Count a job, which waits if `since` is set."""
@@ -77,9 +77,8 @@ class OldestWaits:
         for local_queue, used_at in list(self._last_used.items()):
             if not self._jobs[local_queue] and now - used_at > KEEP_EMPTY_SECONDS:
                 del self._last_used[local_queue], self._jobs[local_queue], self._groups[*local_queue, ()]
-        if len(self._emptied) > len(
-            self._last_used
-        ):  # Nobody has asked for the rows, as on an instance that stands by.
+        # `rows` drops these, but nobody calls it on an instance that stands by.
+        if len(self._emptied) > len(self._last_used):
             self._drop_emptied()
 
     def _keep(self, local_queue: LocalQueueKey, used_at: float) -> None:

@@ -56,6 +56,7 @@ class RunningTotals(Generic[Key]):
             accrued[row] = max(due, 0)
             if due < 0:
                 overpaid[self._keys[row]] = due
+        # This leaves out the rows in which nothing accrued.
         counts = Rows(list(filter(None, compress(self._counts, accrued))), list(filter(None, accrued)))
         for key in [self._keys[row] for row in self._corrections if not self._amounts[row]]:
             self._remove(key, overpaid.pop(key, 0))
@@ -67,7 +68,8 @@ class RunningTotals(Generic[Key]):
 
     def _remove(self, key: Key, credit: float) -> None:
         """Let the last row take this one's place."""
-        row = self._rows[self._keys[-1]] = self._rows[key]
+        row = self._rows[key]
+        self._rows[self._keys[-1]] = row
         for column in self._columns():
             column[row] = column[-1]
             column.pop()

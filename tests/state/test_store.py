@@ -3,7 +3,7 @@
 import pytest
 from datadog_checks.kueue.model.workload import TIME_LIMIT_REASON
 
-from ..builders import Life
+from ..builders import Life, stamp
 from .follower import Follower
 
 T = 1_800_000_000
@@ -39,6 +39,16 @@ def test_a_job_that_vanished_in_a_gap_is_not_said_to_have_been_deleted():
     assert 'kueue_outcome:unknown' in event.tags
     assert event.title.endswith('vanished')
     assert 'may have finished' in event.text
+
+
+@pytest.mark.parametrize('arrives_at', [T + 10, None])
+def test_a_workload_that_a_finalizer_kept_held_its_quota_until_it_was_removed(arrives_at):
+    job, other = Life('a', T, gpus=8), Life('b', T + 10)
+    follower = Follower(T, [job.admit(T)])
+    job.metadata['deletionTimestamp'] = stamp(T + 2)
+    follower.watch(arrives_at and T + 2, job.write(T + 2), now=T + 15).watch(arrives_at, other.created, now=T + 15)
+    follower.watch(arrives_at, job.raw, deleted=True, now=T + 15).run(T + 15)
+    assert follower.count('workload.held_time') == 8 * 10
 
 
 def test_the_last_event_tells_the_whole_story():

@@ -73,7 +73,7 @@ def _workload(old: dict[str, Any]) -> Workload:
         reserved_at=old['reserved'] or None,
         admitted_at=old['admitted'] or None,
         ready_at=old['ready'] or None,
-        unready_at=old['status_written'] or old['created'] if unready else None,
+        unready_at=(old['status_written'] or old['created']) if unready else None,
         past_run_seconds=old['past_run'],
         wait=_wait(old) if old['cause'] else None,
         waiting_since=old['waiting_since'] or None,

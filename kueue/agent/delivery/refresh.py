@@ -7,9 +7,6 @@ from ...state.job import Job
 def refreshed(job: Job, listed: Workload) -> Job:
     """Add what describes a job to its stored record. How far it had got stays, so that the watch can resume there."""
     stored = job.workload
-    # If Kueue has written since, the watch brings that write, and with it the rest.
-    unchanged = (stored.written_at, stored.status_written_at) == (listed.written_at, listed.status_written_at)
-    unchanged = unchanged and (stored.reserved_at, stored.admitted_at) == (listed.reserved_at, listed.admitted_at)
     workload = stored._replace(
         labels=listed.labels,
         owner=listed.owner,
@@ -19,7 +16,8 @@ def refreshed(job: Job, listed: Workload) -> Job:
         max_run_seconds=listed.max_run_seconds,
         origin=listed.origin,
     )
-    if unchanged:
+    # If Kueue has written since, the watch brings that write, and with it the rest.
+    if _stamps(stored) == _stamps(listed):
         workload = workload._replace(
             active=listed.active,
             amounts_from_template=listed.amounts_from_template,
@@ -32,6 +30,10 @@ def refreshed(job: Job, listed: Workload) -> Job:
             requeue_at=listed.requeue_at,
             nominated_clusters=listed.nominated_clusters,
             worker=stored.worker or listed.worker,
-            wait=listed.wait and (stored.wait or listed.wait),
+            wait=(stored.wait or listed.wait) if listed.wait else None,  # A parent's stored wait is its variant's.
         )
     return job._replace(workload=workload)
+
+
+def _stamps(workload: Workload) -> tuple[int | None, ...]:
+    return workload.written_at, workload.status_written_at, workload.reserved_at, workload.admitted_at
