@@ -3,7 +3,7 @@
 import argparse
 import importlib
 
-NAMES = ('scrape', 'workloads', 'commands', 'backtest', 'rebalance')
+NAMES = ('scrape', 'workloads', 'commands', 'admission', 'backtest', 'rebalance')
 
 if __name__ == '__main__':
     parser = argparse.ArgumentParser(prog='hatch run bench', description=__doc__)

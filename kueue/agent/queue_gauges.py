@@ -45,6 +45,7 @@ class ClusterQueueGauges:
         self._queues: dict[str, _Group] = {}
         self._trees: dict[tuple[str, bool], _Group] = {}  # by the root's name, and whether that is a cohort
         self._fitting, self._estimates, self._topology = _Group(), _Group(), _Group()
+        self._quota = Rows()  # those of all queues and trees together
         self.problem: Problem | None = None
 
     def update_quota(
@@ -61,6 +62,16 @@ class ClusterQueueGauges:
             self._queues[name].replace(_queue_values(model, name, trees[name]))
         for tree in {trees[name] for name in names}:
             self._trees[tree.root.name, tree.root.is_cohort].replace(_tree_values(model, tree))
+        self._quota = Rows()
+        for group in (*self._queues.values(), *self._trees.values()):
+            self._quota.series += group.rows.series
+            self._quota.values += group.rows.values
+        # The counts can fall between two reviews, so `rows` fills them in.
+        self._fitting.replace(
+            (derived.FITTING_WORKLOADS, (name, (), None, None), 0)
+            for name in trees
+            if self._review.fitting(name) is not None
+        )
         withheld = not all(map(quota.is_exact, roots.values()))
         self.problem = _cohorts_problem(model.view.queues.unread[QueueKind.COHORTS]) if withheld else None
 
@@ -78,13 +89,10 @@ class ClusterQueueGauges:
         """Quota that was last read some time ago gives no gauges, since a gap in a graph is true."""
         if not queues_are_current:
             return [self._estimates.rows]
-        self._fitting.replace(
-            (derived.FITTING_WORKLOADS, (name, (), None, None), count)
-            for name in self._queues
-            if (count := self._review.fitting(name)) is not None
-        )
-        groups = *self._queues.values(), *self._trees.values(), self._fitting, self._estimates, self._topology
-        return [group.rows for group in groups]
+        self._fitting.rows.values = [
+            float(self._review.fitting(each.cluster_queue) or 0) for each in self._fitting.rows.series
+        ]
+        return [self._quota, self._fitting.rows, self._estimates.rows, self._topology.rows]
 
 
 def _queue_values(model: AdmissionModel, name: str, tree: CohortTree) -> Iterator[_Value]:

@@ -21,13 +21,10 @@ from .event_text import EventContext
 from .events import Event, format_event
 from .job_tags import JobTags
 from .queue_gauges import ClusterQueueGauges
-from .queue_review import QueueReview
+from .queue_review import QueueReview, has_many_nodes
 
 TIDY_SECONDS = 60
 AUDIT_SECONDS = 3600
-# Every analysis starts by working out the room on all nodes, so with more nodes than this they run less often.
-MANY_NODES = 500
-MANY_NODES_SECONDS = 59
 
 T = TypeVar('T')
 
@@ -63,7 +60,7 @@ class WorkloadReports:
         self._last_starts = LastStartEstimator()
         self._analysed = False
         self._failure: Problem | None = None
-        self._tidy_due = self._analysis_due = 0.0
+        self._tidy_due = 0.0
         self._audit_due: float | None = None
 
     @property
@@ -134,20 +131,19 @@ class WorkloadReports:
 
     def _analyse(self) -> list[Workload]:
         """Do this run's share of the analyses, and return the jobs that they judge differently now."""
-        view = self._view
-        if view.nodes and len(view.nodes.nodes) > MANY_NODES:
-            if view.now < self._analysis_due:
-                return []
-            self._analysis_due = view.now + MANY_NODES_SECONDS
+        view, gauges = self._view, self._queue_gauges
+        waits, is_due = WaitAnalysis(AdmissionModel(view)), self._review.is_due(view)
+        if is_due or not has_many_nodes(view):
+            gauges.update_estimates(self._last_starts.refresh(waits))
+        if not is_due:
+            return []
         # A shard speaks only for the ClusterQueues that its own namespaces use.
         known = view.queues.cluster_queues if view.sees_all_workloads else view.queues.routes.values()
         spoken_for = {*known, *view.cluster_queues_in_use()}
-        waits = WaitAnalysis(AdmissionModel(view))
         reviewed = self._review.review(waits, spoken_for)
-        self._queue_gauges.update_quota(waits.model, reviewed.cluster_queues, spoken_for)
-        self._queue_gauges.update_estimates(self._last_starts.refresh(waits))
+        gauges.update_quota(waits.model, reviewed.cluster_queues, spoken_for)
         if self._options.topology:
-            self._queue_gauges.update_topology(waits.model)
+            gauges.update_topology(waits.model)
         return reviewed.rejudged
 
     def _guarded(self, step: Callable[..., T], *arguments: Any) -> T | None:

@@ -83,11 +83,11 @@ def test_a_cause_follows_a_change_of_quota_with_no_write_to_the_job(api, agents,
 
 
 def test_a_large_cluster_is_reviewed_in_shares_and_each_queue_has_its_turn(api, agents, clock, monkeypatch):
-    monkeypatch.setattr(queue_review, 'WORK_PER_RUN', 1)
+    monkeypatch.setattr(queue_review, 'SMALL_WORK', 1)
     api.add(*(cluster_queue(f'q{number}') for number in range(24)), plural='clusterqueues')
     agent, reviewed, judge = agents().run(), [], queue_review.QueueReview._judge
     monkeypatch.setattr(queue_review.QueueReview, '_judge', lambda *args: reviewed.append(args[2]) or judge(*args))
-    for _ in range(queue_review.ROUND_SECONDS // 15):
+    for _ in range(queue_review.RUNS_BETWEEN_REVIEWS * queue_review.REVIEWS_PER_ROUND):
         clock.tick()
         assert agent.run().gauge('cluster_queue.free_quota.gpu') == 24 * 8
     assert sorted(reviewed) == sorted(f'q{number}' for number in range(24))
