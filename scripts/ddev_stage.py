@@ -5,6 +5,7 @@ usage: python scripts/ddev_stage.py [--sync] [VALIDATION...]     (ddev must be o
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -25,8 +26,10 @@ def stage(root: Path, folder: Path) -> Path:
     subprocess.run(['git', 'init', '-q', folder], check=True)
     # File by file: some validations do not look into a linked directory.
     shutil.copytree(root / 'kueue', check / 'datadog_checks/kueue', copy_function=os.symlink)
-    for name in ('assets', 'metadata.csv', 'manifest.json', 'README.md'):
+    for name in ('assets', 'metadata.csv', 'manifest.json'):
         (check / name).symlink_to(root / name)
+    # ddev accepts only pictures that Datadog's own repositories host. tests/test_docs.py checks that ours exist.
+    (check / 'README.md').write_text(re.sub(r'(?m)^!\[.*\n', '', (root / 'README.md').read_text()))
     project = (root / 'pyproject.toml').read_text()
     (check / 'pyproject.toml').write_text(project.replace('"kueue/__about__', '"datadog_checks/kueue/__about__'))
     config = folder / 'ddev.toml'
