@@ -114,7 +114,7 @@ def backtest(shape, seeds, jobs, sampled, sources=SOURCES, budget=None):
     return {source: score(results, source) for source in sources}
 
 
-def main(names=SHAPES, seeds=range(2000, 2010), jobs=4000, sampled=0.01):
+def main(names=SHAPES, seeds=range(2000, 2005), jobs=2000, sampled=0.012):
     print(f'{"shape":24} source   jobs  answered  in range  error  baseline  ratio  width')
     for name in names:
         for source, s in backtest(SHAPES[name], seeds, jobs, sampled).items():

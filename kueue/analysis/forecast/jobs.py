@@ -84,8 +84,10 @@ class QueueJobs:
         self.sampled = self.running_stride > 1 or line_stride > 1
         self.history_since = runs[0].ended_at if runs else None
 
-        own_runs = [_finished(run) for run in runs]
-        self.finished = own_runs + [_finished(run) for run in cohort_runs]
+        # Runs that were submitted in one second must not stay in the order of their end, which would look like drift.
+        by_start = attrgetter('started_at', 'uid_hash')
+        own_runs = [_finished(run) for run in sorted(runs, key=by_start)]
+        self.finished = own_runs + [_finished(run) for run in sorted(cohort_runs, key=by_start)]
         self.earliest_start = min([run.started_at for run in (*runs, *cohort_runs)], default=-inf)
         holding = sorted(holding, key=attrgetter('reserved_at', 'uid'))[:: self.running_stride]
         self.running = [_running(workload, now, self.running_stride) for workload in holding]

@@ -16,7 +16,7 @@ from .turnover import Progress
 
 # What the parts of a play cost, as measured. Trying a job against quota alone is one step.
 _EVENT_STEPS = 3
-_VICTIM_SEARCH_STEPS, _HOLDERS_PER_STEP = 20, 4
+_VICTIM_SEARCH_STEPS = 10  # and one more for each job that holds quota
 _PLACING_STEPS, _NODES_PER_STEP = 4, 8
 _NO_NEWCOMER = inf, 0, (0, 0, False)
 
@@ -135,7 +135,7 @@ class Play:
             return False
         state = self._state.copy()
         for head in sorted(heads, key=self._precedence):
-            self.steps += _VICTIM_SEARCH_STEPS
+            self.steps += _VICTIM_SEARCH_STEPS + len(self._holders)
             state.reserve_for_blocked_head(head.demand, self._head(head).priority, self._queued_at(head))
         return not state.fits(line.demand)
 
@@ -178,7 +178,7 @@ class Play:
         if not (line.seeks_victims and line.demand.may_preempt):
             return []
         self._count_try(line)
-        self.steps += _VICTIM_SEARCH_STEPS + len(self._holders) // _HOLDERS_PER_STEP
+        self.steps += _VICTIM_SEARCH_STEPS + len(self._holders)
         victims = self._state.victims(line.demand, self._head(line).priority, self._queued_at(line))
         line.seeks_victims = bool(victims)
         return victims

@@ -69,6 +69,14 @@ def test_ranges_are_narrow_for_regular_runs_and_widest_where_whole_stretches_dif
     assert width(stretches) > 1.3 * width(rng.sample(stretches, len(stretches)))
 
 
+def test_jobs_that_were_submitted_together_do_not_look_like_drift():
+    rng = random.Random(1)
+    runs = [(burst * 3 * HOUR, rng.randint(HOUR // 2, 2 * HOUR)) for burst in range(1, 6) for _ in range(40)]
+    history = [job for age, seconds in runs for job in finished(1, run=seconds, ago=age - seconds)]
+    estimate = results(waiting(40), history=history)[-1]
+    assert estimate.high_seconds < 2 * estimate.low_seconds
+
+
 def test_a_flood_of_jobs_is_taken_to_be_shorter_only_where_run_times_drift():
     def last_wait(runs):
         history = finished(run=runs, every=24 * HOUR)
