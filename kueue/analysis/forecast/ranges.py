@@ -9,7 +9,8 @@ from .run_times import RunTimes
 # The numbers of plays that may be made. Each is one short of a multiple of ten, so that a further play would fall
 # outside the 1st, 2nd or 4th start from either end exactly one time in five.
 PLAY_COUNTS = (39, 19, 9)
-# The next jobs are never quite like the last, so both ends of a range move out by at least this share.
+# The next jobs are never quite like the last, so both ends of a range move out by this share, and by twice
+# as much where run times drift.
 LEAST_MARGIN = 0.1
 # Where run times drift, the low end is divided by this as well: a burst that fails at once ends a wait very early.
 EARLY_FACTOR = 1.5
@@ -27,7 +28,7 @@ class Ranges:
         """`running_in_cohort` counts the jobs that hold quota in the whole tree, and is 0 for a queue in no cohort."""
         self._samples, (spread, _, drift) = run_times.samples, run_times.variation
         # A time limit needs no margin. Otherwise it includes the standard error of the mean run time.
-        margin = 1 + (hypot(LEAST_MARGIN, spread / sqrt(self._samples)) if self._samples else 0)
+        margin = 1 + (hypot(LEAST_MARGIN * (1 + drift), spread / sqrt(self._samples)) if self._samples else 0)
         if run_times.typical:
             ends_in_a_cycle = running_in_cohort * max(CYCLE_SECONDS) / run_times.typical
             margin *= 1 + (RACE_FACTOR - 1) * min(ends_in_a_cycle, 1)
