@@ -1,10 +1,12 @@
 """The search by which Kueue finds flavors, a size and victims for a job."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from enum import IntEnum
 from typing import NamedTuple
 
+from ...model.nodes import PODS
 from ...model.queues import PreemptionPolicy, QuotaKey
 from ..quota.tree import Account
 from ..quota.usage import Charges
@@ -18,13 +20,19 @@ from .victims import Preemptor, Target, VictimSearch
 
 
 class Assignment(NamedTuple):
-    """What a job would get: `options` has one for each of its needs. With `targets`, it gets it once they are gone."""
+    """What a job would get: `options` has one for each of its needs. With `targets`, it gets it once they are gone.
+
+    One that `stalls` passes Kueue's search and fails its last check, in every cycle. That happens when the victims
+    free too little `pods` quota, and under the preference PreemptionOverBorrowing when a resource that must be
+    borrowed hides another for which Kueue would have to preempt.
+    """
 
     counts: Counts
     options: Sequence[Option]
     charges: Charges
     placement_needs: Sequence[PlacementNeed]
     targets: Sequence[Target] = ()
+    stalls: bool = False
 
 
 class _Mode(IntEnum):
@@ -45,9 +53,10 @@ class _Prospect(NamedTuple):
 
 
 class _Choice(NamedTuple):
-    """The flavor for one need, what is short in it, and the position at which a further attempt would go on."""
+    """The flavor for one need, its worst prospect, what is short in it, and where a further attempt would go on."""
 
     option: Option
+    prospect: _Prospect
     short: list[QuotaKey]
     resume_at: int
 
@@ -75,7 +84,7 @@ class AssignmentSearch:
             tried.add(starts)
             choices = self._choose_flavors(self._demand.full, starts)
             if assignment := self._complete(self._demand.full, choices) or self._largest_partial(starts):
-                return assignment
+                return None if assignment.stalls else assignment
             starts = (*(choice.resume_at for choice in choices), *(0,) * (len(starts) - len(choices)))
         return None
 
@@ -113,7 +122,7 @@ class AssignmentSearch:
     def _choose_flavor(self, need: Need, start: int, assumed: dict[Account, int]) -> _Choice | None:
         """Go through the flavors until the queue's fungibility accepts one, or else take the best of them."""
         fungibility, compares = self._demand.queue.fungibility, len(need.options) > 1
-        best: tuple[_Prospect, Option, list[QuotaKey]] | None = None
+        best: _Choice | None = None
         for position in range(start, len(need.options)):
             option = need.options[position]
             prospects = {a.key: self._prospect(a, assumed.get(a, 0) + n, compares) for a, n in option.charges}
@@ -125,10 +134,10 @@ class AssignmentSearch:
                 prospect.mode is not _Mode.NO_CANDIDATES and fungibility.stop_when_preempting
             )
             if good_enough and (fungibility.stop_when_borrowing or not prospect.borrowing):
-                return _Choice(option, short, (position + 1) % len(need.options))
-            if best is None or self._rank(prospect) > self._rank(best[0]):
-                best = prospect, option, short
-        return _Choice(best[1], best[2], 0) if best else None
+                return _Choice(option, prospect, short, (position + 1) % len(need.options))
+            if best is None or self._rank(prospect) > self._rank(best.prospect):
+                best = _Choice(option, prospect, short, 0)
+        return best
 
     def _rank(self, prospect: _Prospect) -> tuple[int, int, int]:
         mode, borrowing = prospect
@@ -147,10 +156,8 @@ class AssignmentSearch:
         targets = self._victims(charges, frozenset((account.key,))) if compares else []
         if not targets:
             return _Prospect(_Mode.NO_CANDIDATES, self._borrowing(account, amount))
-        freed = [charge for target in targets for charge in target.grant.charges]
-        self._quota.add(freed, -1)
-        borrowing = self._borrowing(account, amount)
-        self._quota.add(freed)
+        with self._without(targets):
+            borrowing = self._borrowing(account, amount)
         in_own_queue = any(target.grant.cluster_queue == self._demand.cluster_queue for target in targets)
         return _Prospect(_Mode.PREEMPT if in_own_queue else _Mode.RECLAIM, borrowing)
 
@@ -179,8 +186,9 @@ class AssignmentSearch:
             return None
         assignment = Assignment(counts, options, merged(options), placement_needs)
         contested = {key for choice in choices for key in choice.short}
-        if not contested and self._holdings.first_without_room(placement_needs) is None:
-            return assignment
+        seems_to_fit = all(choice.prospect.mode is _Mode.FIT for choice in choices)
+        if seems_to_fit and self._holdings.first_without_room(placement_needs) is None:
+            return assignment._replace(stalls=True) if contested else assignment
         if self._preemptor is None or self._holdings.emptied().first_without_room(placement_needs):
             return None
 
@@ -189,8 +197,28 @@ class AssignmentSearch:
         for need, option in zip(needs, options, strict=True):
             if placed.intersection(need.pod_sets):
                 contested.update(account.key for account, _ in option.charges)
-        targets = self._victims(assignment.charges, frozenset(contested), placement_needs)
-        return assignment._replace(targets=targets) if targets else None
+        return self._with_victims(assignment, frozenset(contested))
+
+    def _with_victims(self, assignment: Assignment, contested: frozenset[QuotaKey]) -> Assignment | None:
+        """Recent releases leave `pods` quota out of this search, and notice only afterwards if it is still short."""
+        sought = assignment.charges
+        if not self._holdings.placement.view.queues.stored_in_v1beta1:
+            sought = tuple((account, amount) for account, amount in sought if account.key[0] != PODS)
+        targets = self._victims(sought, contested, assignment.placement_needs)
+        if not targets:
+            return None
+        with self._without(targets):
+            return assignment._replace(targets=targets, stalls=not self._quota.fits(assignment.charges))
+
+    @contextmanager
+    def _without(self, targets: Sequence[Target]) -> Iterator[None]:
+        """Give the victims' quota back for the length of a block."""
+        freed = [charge for target in targets for charge in target.grant.charges]
+        self._quota.add(freed, -1)
+        try:
+            yield
+        finally:
+            self._quota.add(freed)
 
     def _victims(
         self, charges: Charges, contested: frozenset[QuotaKey], placement_needs: Sequence[PlacementNeed] = ()
