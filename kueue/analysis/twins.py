@@ -1,4 +1,4 @@
-"""Finds the jobs that Kueue has parked, and their evaluated twins.
+"""Finds a job's evaluated twin.
 
 From v0.18 Kueue parks the jobs that are identical to one that has just failed, and writes neither a message nor amounts
 for them. Behind the head of a StrictFIFO queue the same is true of every job.
@@ -9,7 +9,6 @@ from functools import lru_cache
 
 from ..model.pod_sets import PodSet
 from ..model.workload import Workload
-from .order import order_key
 
 _Shape = tuple[PodSet, ...]
 
@@ -34,23 +33,6 @@ class Twins:
         # A claim's name means something only within its namespace.
         anywhere = None if any(part.claims for part in shape) else self._evaluated.get((shape, None))
         return self._evaluated.get((shape, job.namespace), anywhere)
-
-
-def parked_jobs(line: Iterable[Workload], holding: Iterable[Workload]) -> set[str]:
-    """Return the UIDs of the jobs that Kueue has passed over, which it does only when a twin has found no room.
-
-    That twin may be gone by now. The proof is a job further back that Kueue tried after this one had begun to wait.
-    """
-    parked, latest_try = set(), 0
-    for job in sorted([*line, *holding], key=order_key, reverse=True):
-        since = job.state_since or job.created_at
-        if job.reserved_at is not None:
-            latest_try = max(latest_try, job.reserved_at)
-        elif job.wait and job.wait.from_flavors:
-            latest_try = max(latest_try, since)
-        elif latest_try > since:
-            parked.add(job.uid)
-    return parked
 
 
 @lru_cache(maxsize=4096)

@@ -18,10 +18,10 @@ from .admission import obstacles
 from .admission.model import AdmissionModel
 from .admission.verdict import AdmissionRequest, MissingInput
 from .cause_rules import cause_of_obstacle, fits_now, weigh
-from .contention import Candidate, outrun_jobs
+from .contention import Candidate, Contention
 from .order import Positions, in_order
 from .quota.tree import CohortTree
-from .twins import Twins, parked_jobs
+from .twins import Twins
 
 _IN_LINE = QUEUED | NEVER_CLEARS
 
@@ -82,7 +82,7 @@ class WaitAnalysis:
         self.model, self._view = model, model.view
         self._results: dict[str | None, QueueWaits] = {}
         self._taken_alone: dict[str | None, QueueWaits] = {}
-        self._outrun: dict[CohortTree, dict[str, obstacles.Obstacle]] = {}
+        self._contention: dict[CohortTree, Contention] = {}
 
     def of(self, cluster_queue: str | None, positions: Positions | None = None) -> QueueWaits:
         """Judge one ClusterQueue, in Kueue's own order if given. None is for jobs whose ClusterQueue is unknown."""
@@ -104,21 +104,20 @@ class WaitAnalysis:
     def _with_contention(self, name: str | None, waits: QueueWaits) -> QueueWaits:
         """Give a cause to the unevaluated jobs that fit now, but that were parked or will lose to other jobs."""
         tree = self.model.quota.tree_of(name) if name and waits.fitting != 0 else None
-        if not name or not tree or not any(job.fits_now and job.cause is Cause.NOT_EVALUATED for job in waits.line):
+        if not tree or not any(job.fits_now and job.cause is Cause.NOT_EVALUATED for job in waits.line):
             return waits
-        if tree not in self._outrun:
+        if tree not in self._contention:
             lines = [self._candidates(each) for each in sorted(tree.cluster_queues)]
-            self._outrun[tree] = outrun_jobs(self.model, name, lines)
-        outrun, by_usage = self._outrun[tree], self._view.queues.cluster_queues[name].orders_by_usage
-        parked = set() if by_usage else parked_jobs([job.workload for job in waits.line], self._view.holding(name))
+            self._contention[tree] = Contention(self.model, tree, lines)
+        contention = self._contention[tree]
 
         def settled(job: WaitingJob) -> WaitingJob:
             if job.cause is not Cause.NOT_EVALUATED or not job.fits_now:
                 return job
-            if obstacle := outrun.get(job.workload.uid):
+            if obstacle := contention.outrun.get(job.workload.uid):
                 return job._replace(cause=cause_of_obstacle(obstacle))
-            # Kueue's last word on a parked job stands until it tries the job again, as it does for any other job.
-            return job._replace(cause=Cause.WAITING_FOR_QUOTA) if job.workload.uid in parked else job
+            # As with a refusal that Kueue has written down, this one stands until Kueue tries the job again.
+            return job._replace(cause=Cause.WAITING_FOR_QUOTA) if contention.was_passed_over(job.workload) else job
 
         return replace(waits, line=list(map(settled, waits.line)), head=waits.head and settled(waits.head))
 

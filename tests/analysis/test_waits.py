@@ -67,10 +67,9 @@ def test_of_the_jobs_that_fit_alone_only_those_that_get_the_quota_stay_unevaluat
     assert waits.fitting == 2
 
 
-def test_a_job_that_kueue_has_passed_over_was_parked_for_quota():
-    jobs = [job('parked', 900), job('tried', 800, BUSY, gpus=8), job('urgent', 5, priority=9, gpus=2)]
-    waits = judge([running('busy', 4), *jobs])
-    assert causes(waits) == {'parked': 'waiting_for_quota', 'tried': 'waiting_for_quota', 'urgent': 'not_evaluated'}
+def test_a_job_that_waited_while_others_were_admitted_has_waited_for_quota():
+    waits = judge([job('parked', 4000), running('admitted-an-hour-ago', 4), job('new', 5, gpus=2)])
+    assert causes(waits) == {'parked': 'waiting_for_quota', 'new': 'not_evaluated'}
 
 
 def test_a_resource_that_kueue_excludes_is_not_held_against_a_job():
