@@ -41,7 +41,7 @@ class BatchJob(NamedTuple):
     has_queue: bool
     parallelism: int
     on_eviction: FailureAction
-    waits_for_exit: bool  # It judges a deleted pod by its exit code, and replaces it only once it has stopped.
+    waits_for_exit: bool  # It replaces a deleted pod only once that has stopped.
     failed_pods: int
     retries_left: int
     retries_per_index: int | None

@@ -17,11 +17,11 @@ from ..problem import Problem
 from .evict import NO_CLEAR_ANSWER, Answer, Reply, evict, may_have_happened, record_event
 from .history import EvictionHistory
 from .outcome import Outcome
-from .planner.allowances import NO_OTHER_REPLICA, is_serving, needs_another_replica
 from .planner.plan import plan
 from .planner.policy import Policy
 from .planner.results import PlannedEviction, Progress
 from .planner.snapshot import PastEviction, Snapshot
+from .recheck import recheck
 from .replacements import Replacement, ReplacementState, await_replacement, read_siblings
 from .taints import SteeringTaints
 
@@ -86,22 +86,16 @@ class Applier:
         """Returns whether everything went as planned."""
         pod, client, progress = eviction.pod, self._client, self._progress
         seconds = eviction.impact.replacement_seconds
+        is_worth_awaiting = seconds <= self._policy.wait
         if eviction.nodes_to_taint != self._taints.tainted:
             self._find_replacements()  # Those that are still to come count on the taints as they are.
-        if progress.evicted and seconds <= self._policy.wait and client.monotonic() + seconds > self._deadline:
+        if progress.evicted and is_worth_awaiting and client.monotonic() + seconds > self._deadline:
             progress.stop_reason = 'the time for this run, which --wait sets, is used up'
         if progress.stop_reason or not self._steer(eviction):
             return False
 
-        # The snapshot may be minutes old by now, and another replica may have failed since.
         siblings = read_siblings(client, pod)
-        is_present = any(other.uid == pod.uid for other in siblings)
-        has_cover = any(other.uid != pod.uid and is_serving(other) for other in siblings)
-        if is_present and not has_cover and needs_another_replica(eviction.impact, self._policy):
-            self._note_refusal(eviction, Reply(Answer.REFUSED, NO_OTHER_REPLICA))
-            return False
-
-        reply = self._request(eviction)
+        reply = recheck(client, eviction, siblings, self._policy) or self._request(eviction)
         if reply.answer not in (Answer.EVICTED, Answer.MIGRATING):
             self._note_refusal(eviction, reply)
             return False
@@ -112,7 +106,7 @@ class Applier:
         if reply.answer is Answer.MIGRATING:
             self._outcome.replacements[pod.uid] = Replacement(ReplacementState.MIGRATING)
             return True
-        deadline = client.monotonic() + (seconds if seconds <= self._policy.wait else 0)
+        deadline = client.monotonic() + (seconds if is_worth_awaiting else 0)
         self._awaited.append(_Awaited(eviction, {pod.uid, *(other.uid for other in siblings)}, deadline))
         if self._waits_for_each:
             self._find_replacements()

@@ -72,9 +72,10 @@ class Prometheus:
             failure = f'answered {response.status_code} with no query result'
         if response.status_code in (401, 403):
             failure, remedy = f'answered {response.status_code}', _CREDENTIALS_REMEDY
-        # A proxy may quote the request in its refusal, with or without the scheme in front of a token.
-        secrets = (*self._url_secrets, *(value.split()[-1] for value in secret_headers.values()))
-        for secret in filter(None, secrets):
+        # A proxy may quote the request in its refusal, whole or in part.
+        sent = (str(response.request.headers.get('Authorization', '')), *secret_headers.values())
+        secrets = (*self._url_secrets, *(part for value in sent for part in _secret_parts(value)))
+        for secret in sorted(filter(None, secrets), key=len, reverse=True):
             text = text.replace(secret, '[hidden]')
         text = shorten(printable(text).strip(), _LONGEST_ERROR_TEXT)
         raise Problem(f'{self.name} {failure}' + (f': {text}' if text else ''), remedy)
@@ -115,6 +116,12 @@ class Prometheus:
                 raise Problem(f'{self._token_file} does not hold a token', 'It needs the token alone, on one line.')
             headers['Authorization'] = f'Bearer {token}'
         return headers
+
+
+def _secret_parts(value: str) -> list[str]:
+    """What a server may quote of a header's value: its words after any scheme, and the value of each name=value."""
+    words = re.split(r'[\s;,]+', re.sub(r'(?i)^(bearer|basic) +', '', value))
+    return [*words, *(word.partition('=')[2].strip('="') for word in words)]
 
 
 def _read_file(path: str) -> str:

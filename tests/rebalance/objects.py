@@ -129,10 +129,10 @@ def snapshot(*manifests, history=(), may_taint=True):
 
 
 class Planned:
-    """A plan by pod name. So that a test needs no second replica of each pod, sole replicas may go by default."""
+    """A plan by pod name. So that a test needs no second replica and no opt-in, those two protections start lifted."""
 
-    def __init__(self, *manifests, history=(), may_taint=True, evict_last_replicas=True, **policy):
-        policy = Policy(evict_last_replicas=evict_last_replicas, **policy)
+    def __init__(self, *manifests, history=(), may_taint=True, **policy):
+        policy = Policy(**{'evict_last_replicas': True, 'assume_nonzero_exit': True} | policy)
         self.nodes = plan(snapshot(*manifests, history=history, may_taint=may_taint), policy)
         self.evictions = {eviction.pod.name: eviction for hot in self.nodes for eviction in hot.evictions}
         self.moves = {name: eviction.destination for name, eviction in self.evictions.items()}

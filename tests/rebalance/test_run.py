@@ -265,7 +265,9 @@ def test_jobs_and_workloads_are_read_from_the_cluster(scene):
         pods[-1]['metadata']['ownerReferences'][0]['uid'] = stored['metadata']['uid']
     workloads = scene.add(workload('gang', 'gang', pods=8), *(workload(n, n) for n in ('sturdy', 'fragile')))
     scene.measure(*NODES, *pods)
-    assert scene.run('--apply', '--evict-pvc-pods') == ['sturdy']
+    assert scene.run('--apply') == []
+    assert 'exits with 0 on SIGTERM' in scene.stays['sturdy']
+    assert scene.run('--apply', '--evict-pvc-pods', '--assume-nonzero-exit') == ['sturdy']
     assert 'would fail Job' in scene.stays['fragile']
     assert 'would break a gang' in scene.stays['gang']
     uids = {stored['metadata']['name']: stored['metadata']['uid'] for stored in workloads}
@@ -414,6 +416,26 @@ def test_a_replica_stays_if_the_other_one_has_failed_since_the_plan(scene, monke
     assert 'no other replica is ready' in scene.stays['web-a']
 
 
+def test_a_pod_stays_if_it_has_opted_out_since_the_plan(scene, monkeypatch):
+    scene.measure(*NODES, pod('busy', 25))
+    opted_out = pod('busy', 25, metadata={'annotations': {'karpenter.sh/do-not-disrupt': 'true'}})
+    monkeypatch.setattr(taints.SteeringTaints, 'keep_on', lambda *_: scene.cluster.apply(opted_out))
+    assert scene.run('--apply') == scene.evicted() == []
+    assert scene.stays == {'busy': 'opted out with karpenter.sh/do-not-disrupt'}
+
+
+def test_a_pod_stays_if_its_job_has_used_its_last_retry_since_the_plan(scene, monkeypatch):
+    [stored] = scene.add(job('train', backoffLimit=1, parallelism=2))
+    worker = pod('worker', 25, owner=('Job', 'train'))
+    worker['metadata']['ownerReferences'][0]['uid'] = stored['metadata']['uid']
+    scene.measure(*NODES, worker)
+    assert scene.run('--assume-nonzero-exit') == ['worker']
+    failed = job('train', backoffLimit=1, parallelism=2, status={'failed': 1})
+    monkeypatch.setattr(taints.SteeringTaints, 'keep_on', lambda *_: scene.cluster.apply(failed))
+    assert scene.run('--apply', '--assume-nonzero-exit') == scene.evicted() == []
+    assert 'backoffLimit leaves no retry' in scene.stays['worker']
+
+
 @pytest.mark.parametrize(
     ('lands_on', 'told', 'evictions'),
     [('cool', 'cool, as a2', ['a', 'b']), ('hot', 'hot (hot), as a2', ['a']), (None, 'no node yet, as a2', ['a'])],
@@ -427,11 +449,12 @@ def test_each_eviction_says_where_the_pod_went_and_a_miss_stops_the_run(
     assert scene.evicted() == evictions
 
 
-@pytest.mark.parametrize('ending', [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize('ending', [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_the_taint_is_removed_after_a_stop_or_by_the_run_after_a_crash(scene, ending):
     scene.measure(node('hot', 90, taints=[{'key': 'own', 'effect': 'NoSchedule'}]), NODES[1], pod('busy', 25))
     arguments = [sys.executable, '-m', 'datadog_checks.kueue', *scene.arguments, '--apply']
-    with subprocess.Popen(arguments) as process:  # It waits for a replacement that never comes.
+    # It waits for a replacement that never comes. If the tests run under nohup, it must not inherit that.
+    with subprocess.Popen(arguments, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)) as process:
         wait_until(scene.evicted, 'the eviction')
         assert scene.taints('hot') == ['own', 'kueue-rebalance/avoid']
         process.send_signal(ending)

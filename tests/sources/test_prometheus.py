@@ -104,3 +104,17 @@ def test_a_header_files_values_reach_no_message(tmp_path, endpoint, content, mes
     with pytest.raises(Problem, match=message) as caught:
         Prometheus(endpoint.url, header_files=[tmp_path / 'headers']).query('up')
     assert 'hunter2' not in str(caught.value)
+
+
+@pytest.mark.parametrize('value', ['session=hunter2; theme=dark', 'hunter2, spare', 'Bearer hunter2'])
+def test_no_part_of_a_secret_header_is_quoted_back(tmp_path, endpoint, value):
+    (tmp_path / 'headers').write_text(f'X-Key: {value}')
+    endpoint.serve('bad key hunter2', code=401)
+    with pytest.raises(Problem, match=r'bad key \[hidden\]'):
+        Prometheus(endpoint.url, header_files=[tmp_path / 'headers']).query('up')
+
+
+def test_an_authorization_from_the_command_line_is_not_quoted_back(endpoint):
+    endpoint.serve('bad key hunter2', code=401)
+    with pytest.raises(Problem, match=r'bad key \[hidden\]'):
+        Prometheus(endpoint.url, headers=['Authorization: Bearer hunter2']).query('up')

@@ -46,8 +46,9 @@ _SWITCHES = {
     'evict_last_attempts': 'also evict pods whose eviction may fail their job',
     'evict_last_replicas': 'also evict pods that have no other ready replica',
     'evict_requeued_pods': 'also evict pods whose replacement would have to wait in Kueue',
+    'evict_time_limited_pods': 'also evict pods of jobs with a time limit, if they have time to redo their work',
     'ignore_do_not_disrupt_durations': 'also evict pods whose karpenter.sh/do-not-disrupt time has not run out',
-    'assume_nonzero_exit': 'trust that the pods of Jobs do not exit with 0 on SIGTERM',
+    'assume_nonzero_exit': 'also evict pods of Jobs that have not opted in, trusting that none exits with 0 on SIGTERM',
 }
 _NEED_PROMETHEUS = (
     'prometheus_token_file',
@@ -176,18 +177,22 @@ def _load_source(args: argparse.Namespace, client: Client, policy: Policy) -> Lo
 
 
 @contextlib.contextmanager
-def _interrupted_by_sigterm() -> Iterator[None]:
-    """Lets SIGTERM unwind the run as Ctrl-C does, so that a pod that is being stopped still removes its taints."""
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+def _interrupted_by_signals() -> Iterator[None]:
+    """Lets a stopped pod or a closed terminal unwind the run as Ctrl-C does, so that it still removes its taints."""
+    # Windows has no SIGHUP, and under nohup it stays ignored.
+    fatal = [s for s in signal.Signals if s.name in ('SIGTERM', 'SIGHUP') and signal.getsignal(s) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, signal.default_int_handler)
     try:
         yield
     finally:
-        signal.signal(signal.SIGTERM, previous)
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def main(args: argparse.Namespace) -> int:
     policy = _policy(args)
-    with contextlib.closing(cluster_client(args)) as client, _interrupted_by_sigterm():
+    with contextlib.closing(cluster_client(args)) as client, _interrupted_by_signals():
         rebalancer = Rebalancer(client, _load_source(args, client, policy), policy, '/'.join(args.state_configmap))
         while True:
             show_progress('Measuring the load' + (' and evicting...' if args.apply else '...'))

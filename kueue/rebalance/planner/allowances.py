@@ -1,11 +1,13 @@
 """Limits that several pods draw on together: disruption budgets, a Job's retries, and an owner's replicas."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from ...model.detailed_pods import DetailedPod
-from ...model.disruption import DisruptionBudget, FailureAction
+from ...model.disruption import BatchJob, DisruptionBudget, FailureAction
 from .impact import EvictionImpact
 from .policy import Policy
 from .protection import is_leaving
@@ -13,6 +15,8 @@ from .selector_index import SelectorIndex
 from .snapshot import Snapshot
 
 NO_OTHER_REPLICA = 'no other replica is ready to serve in its place'
+# Kubernetes and Kueue set these labels, and they differ between pods that do the same work.
+_SYSTEM_LABEL = re.compile(r'controller-revision-hash$|(?!app\.kubernetes\.io/)[^/]*\b(kubernetes|k8s)\.io/')
 
 
 class Allowance(NamedTuple):
@@ -27,6 +31,27 @@ def is_serving(pod: DetailedPod) -> bool:
     return pod.ready and not is_leaving(pod)
 
 
+def replica_group(pod: DetailedPod) -> tuple[str, ...]:
+    """Pods can serve in each other's place if they have the same owner and the same labels.
+
+    The labels count because a Service may select only some of an owner's pods, such as the one with role=primary.
+    """
+    return _replica_group(pod.controller.uid if pod.controller else pod.uid, tuple(pod.labels.items()))
+
+
+@lru_cache(maxsize=1 << 15)
+def _replica_group(owner_uid: str, labels: tuple[tuple[str, str], ...]) -> tuple[str, ...]:
+    return owner_uid, *sorted(f'{key}={value}' for key, value in labels if not _SYSTEM_LABEL.match(key))
+
+
+def needs_a_retry(job: BatchJob, policy: Policy) -> bool:
+    return job.on_eviction is FailureAction.COUNT and not policy.evict_last_attempts
+
+
+def no_retry_left(job: BatchJob) -> str:
+    return f'it would fail Job {job.name}: backoffLimit leaves no retry'
+
+
 def needs_another_replica(impact: EvictionImpact, policy: Policy) -> bool:
     return impact.is_replica and not policy.evict_last_replicas
 
@@ -39,15 +64,15 @@ class Allowances:
         self._budgets: defaultdict[str, SelectorIndex[DisruptionBudget]] = defaultdict(SelectorIndex)
         for budget in snapshot.budgets:
             self._budgets[budget.namespace].add(budget.selector, budget)
-        self._serving = Counter(pod.controller.uid for pod in snapshot.pods if pod.controller and is_serving(pod))
+        self._serving = Counter(replica_group(pod) for pod in snapshot.pods if is_serving(pod))
         # A terminating pod is a failure that its Job may not have counted yet.
         self._spent: Counter[tuple[str, ...]] = Counter(
             ('retries', pod.controller.uid) for pod in snapshot.pods if pod.terminating and pod.controller
         )
 
     def other_replicas(self, pod: DetailedPod) -> int:
-        """How many other pods of the same owner are serving."""
-        return self._serving[pod.controller.uid] - is_serving(pod) if pod.controller else 0
+        """How many other pods are ready to serve in this one's place."""
+        return self._serving[replica_group(pod)] - is_serving(pod)
 
     def needed_by(self, pod: DetailedPod, impact: EvictionImpact) -> list[Allowance]:
         policy, job = self._policy, impact.job
@@ -57,14 +82,13 @@ class Allowances:
         ]
         if len(found) > 1:
             found = [Allowance((), 0, 'several PodDisruptionBudgets select it, which the Eviction API refuses')]
-        if job and job.on_eviction is FailureAction.COUNT and not policy.evict_last_attempts:
-            reason = f'it would fail Job {job.name}: backoffLimit leaves no retry'
-            found.append(Allowance(('retries', job.uid), job.retries_left, reason))
+        if job and needs_a_retry(job, policy):
+            found.append(Allowance(('retries', job.uid), job.retries_left, no_retry_left(job)))
         if pod.controller:
             others = self.other_replicas(pod)
             # A pod that is not ready takes no replica out of service, but evicting it would prolong an outage.
             if needs_another_replica(impact, policy) and (pod.ready or not others):
-                found.append(Allowance(('replicas', pod.controller.uid), others, NO_OTHER_REPLICA))
+                found.append(Allowance(('replicas', *replica_group(pod)), others, NO_OTHER_REPLICA))
             # During a rollout a Deployment has two ReplicaSets, whose names differ in the hash alone.
             name = pod.controller.name.removesuffix(f'-{pod.labels.get("pod-template-hash")}')
             reason = f'the limit of evictions per owner, {policy.max_per_owner}, is reached'

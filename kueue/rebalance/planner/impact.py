@@ -41,6 +41,7 @@ class EvictionImpact(NamedTuple):
     requeues: bool  # Its Workload ends with it, and the replacement needs to be admitted anew.
     gang: str | None
     failure: str | None  # How it could fail its job, apart from the backoffLimit that a Job's pods share.
+    time_limit: str | None  # The setting that limits how long its job may run.
     replacement_seconds: float  # The time within which the replacement should be on a node.
 
 
@@ -74,6 +75,7 @@ class ImpactAssessor:
             gpus = max(gpus, _gpus((amount.resource, amount.milli) for amount in workload.amounts))
         age = max(self._now - pod.started_at, 0)
         replacement_seconds = _replacement_seconds(pod, job, requeues)
+        lasting_workload = None if requeues else workload  # A new Workload starts with all of its time.
         return EvictionImpact(
             job=job,
             workload=workload,
@@ -82,7 +84,8 @@ class ImpactAssessor:
             is_pinned=_is_pinned(pod, workload, is_queued),
             requeues=requeues,
             gang=gang,
-            failure=self._failure(pod, marks, job, None if requeues else workload, age, replacement_seconds),
+            failure=self._failure(pod, marks, job, lasting_workload, age, replacement_seconds),
+            time_limit=_time_limit(job, lasting_workload),
             replacement_seconds=replacement_seconds,
         )
 
@@ -122,6 +125,12 @@ class ImpactAssessor:
             if (int(failures) if failures.isdecimal() else 0) >= job.retries_per_index:
                 return f'it would fail Job {job.name}: its index has no retry left'
         return None
+
+
+def _time_limit(job: BatchJob | None, workload: Workload | None) -> str | None:
+    if workload and workload.max_run_seconds:
+        return 'max-exec-time-seconds'
+    return 'activeDeadlineSeconds' if job and job.deadline is not None else None
 
 
 def _gpus(amounts: Iterable[tuple[str, int]]) -> float:

@@ -35,6 +35,7 @@ class Policy:
     evict_last_attempts: bool = False
     evict_last_replicas: bool = False
     evict_requeued_pods: bool = False
+    evict_time_limited_pods: bool = False
     ignore_do_not_disrupt_durations: bool = False
     assume_nonzero_exit: bool = False
 

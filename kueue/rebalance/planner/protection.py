@@ -70,8 +70,11 @@ def _liftable_protection(pod: DetailedPod, impact: EvictionImpact, policy: Polic
     if not policy.evict_last_attempts:
         if impact.failure:
             return impact.failure
-        if impact.job and impact.job.waits_for_exit and not (policy.assume_nonzero_exit or _has_opted_in(pod)):
-            return f'if it exits with 0 on SIGTERM, Job {impact.job.name} counts its unfinished work as complete'
+        if impact.time_limit and not policy.evict_time_limited_pods:
+            return f'its job may need all the time that {impact.time_limit} leaves it'
+        # Even a Job that counts a terminating pod as failed takes exit code 0 for success if that comes quickly.
+        if impact.job and not (policy.assume_nonzero_exit or _has_opted_in(pod)):
+            return f'if it exits with 0 on SIGTERM, Job {impact.job.name} may count its unfinished work as complete'
     kind = pod.controller.kind if pod.controller else None
     if kind not in REPLACING_KINDS and kind not in policy.owner_kinds:
         return f'its owner, of kind {kind}, may not survive an eviction'

@@ -60,3 +60,20 @@ def test_the_two_replica_sets_of_a_rollout_count_as_one_owner():
         for on in ('hot', 'cool')
     ]
     assert list(by_default(*pods).stays.values()) == ['the limit of evictions per owner, 1, is reached']
+
+
+@pytest.mark.parametrize(
+    ('label', 'goes'),
+    [
+        ('role', False),
+        ('app.kubernetes.io/component', False),
+        ('statefulset.kubernetes.io/pod-name', True),
+        ('controller-revision-hash', True),
+        ('topology.kubernetes.io/zone', True),
+    ],
+)
+def test_a_replica_with_another_role_is_no_cover(label, goes):
+    """A Service that selects role=primary has one endpoint, however many standbys are ready."""
+    primary = pod('db-0', 25, owner=('StatefulSet', 'db'), labels={label: 'primary'})
+    standby = pod('db-1', 1, on='cool', owner=('StatefulSet', 'db'), labels={label: 'standby'})
+    assert bool(by_default(primary, standby).moves) == goes

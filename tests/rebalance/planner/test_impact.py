@@ -39,7 +39,7 @@ def rules(*listed):
 )
 def test_an_eviction_that_would_fail_the_job_needs_its_switch(spec):
     objects = job('train', **spec), worker(annotations={'batch.kubernetes.io/job-index-failure-count': '1'})
-    assert 'fail Job train' in relieve(*objects, assume_nonzero_exit=True).stays['p']
+    assert 'fail Job train' in relieve(*objects).stays['p']
     assert relieve(*objects, evict_last_attempts=True).moves == {'p': 'cool'}
 
 
@@ -57,7 +57,7 @@ def test_an_eviction_that_would_fail_the_job_needs_its_switch(spec):
     ],
 )
 def test_a_job_that_survives_can_lose_a_pod(spec):
-    assert relieve(job('train', **spec), worker(), assume_nonzero_exit=True).moves == {'p': 'cool'}
+    assert relieve(job('train', **spec), worker()).moves == {'p': 'cool'}
 
 
 def test_victims_on_different_nodes_share_the_retries_of_their_job():
@@ -149,17 +149,18 @@ def test_a_job_that_would_not_replace_the_pod_is_spared():
 
 def test_a_job_with_no_time_to_do_the_work_again_is_spared():
     def with_deadline(hours):  # the pod has run for two
-        return relieve(job('train', activeDeadlineSeconds=hours * 3600, status={'startTime': STARTED}), worker())
+        limited = job('train', activeDeadlineSeconds=hours * 3600, status={'startTime': STARTED})
+        return relieve(limited, worker(), evict_time_limited_pods=True)
 
     assert 'activeDeadlineSeconds' in with_deadline(3).stays['p']
     assert with_deadline(5).moves == {'p': 'cool'}
 
 
-@pytest.mark.parametrize('spec', [rules(IGNORE), {'podReplacementPolicy': 'Failed'}])
+@pytest.mark.parametrize('spec', [{}, rules(IGNORE), {'podReplacementPolicy': 'Failed'}])
 def test_a_job_that_would_take_exit_code_0_for_success_needs_someone_to_vouch_for_it(spec):
-    assert 'exits with 0 on SIGTERM' in relieve(job('train', **spec), worker()).stays['p']
+    assert 'exits with 0 on SIGTERM' in relieve(job('train', **spec), worker(), assume_nonzero_exit=False).stays['p']
     vouched = worker(annotations={'descheduler.alpha.kubernetes.io/evict': 'true'})
-    assert relieve(job('train', **spec), vouched).moves == {'p': 'cool'}
+    assert relieve(job('train', **spec), vouched, assume_nonzero_exit=False).moves == {'p': 'cool'}
     assert relieve(job('train', **spec), worker(), assume_nonzero_exit=True).moves == {'p': 'cool'}
 
 
@@ -167,10 +168,24 @@ def test_a_job_that_would_take_exit_code_0_for_success_needs_someone_to_vouch_fo
 def test_a_workload_with_no_execution_time_to_do_the_work_again_is_spared(limit_hours, past_hours, goes):
     limited = workload('w', 'train', maximumExecutionTimeSeconds=limit_hours * 3600)  # It has run for two hours.
     limited['status']['accumulatedPastExecutionTimeSeconds'] = past_hours * 3600
-    planned = relieve(job('train'), limited, worker())
+    planned = relieve(job('train'), limited, worker(), evict_time_limited_pods=True)
     assert bool(planned.moves) == goes
     assert goes or 'max-exec-time-seconds' in planned.stays['p']
     assert relieve(job('train'), limited, worker(), evict_last_attempts=True).moves == {'p': 'cool'}
+
+
+@pytest.mark.parametrize(
+    ('objects', 'limit'),
+    [
+        ((job('train', activeDeadlineSeconds=5 * 3600, status={'startTime': STARTED}),), 'activeDeadlineSeconds'),
+        ((job('train'), workload('w', 'train', maximumExecutionTimeSeconds=5 * 3600)), 'max-exec-time-seconds'),
+    ],
+)
+def test_a_time_limit_protects_a_job_before_halfway_too(objects, limit):
+    """The job has run for two of its five hours. If it needs four, it cannot start over and finish."""
+    vouched = worker(annotations={'descheduler.alpha.kubernetes.io/evict': 'true'})
+    assert limit in relieve(*objects, vouched).stays['p']
+    assert relieve(*objects, vouched, evict_time_limited_pods=True).moves == {'p': 'cool'}
 
 
 def test_a_job_whose_workload_cannot_be_seen_is_not_risked():
@@ -188,4 +203,4 @@ def test_a_job_whose_workload_cannot_be_seen_is_not_risked():
     ],
 )
 def test_the_time_until_a_replacement_follows_its_owners_ways(objects, seconds):
-    assert relieve(*objects, assume_nonzero_exit=True).evictions['p'].impact.replacement_seconds == seconds
+    assert relieve(*objects).evictions['p'].impact.replacement_seconds == seconds
