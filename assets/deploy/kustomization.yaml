@@ -1,4 +1,4 @@
-# The default install: kubectl apply -k assets/deploy
+# The default install, for a cluster check: kubectl apply -k assets/deploy
 # The files assume that the Agent is in the namespace datadog, and that its Helm release or DatadogAgent is named datadog.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
@@ -6,5 +6,4 @@ resources:
   - rbac-full.yaml
   - lease.yaml
   - metrics-token.yaml
-  - rbac-node-agents.yaml
   - rbac-cluster-agent.yaml

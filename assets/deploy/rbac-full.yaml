@@ -6,7 +6,7 @@ metadata:
 rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads]
-    verbs: [get, list, watch]
+    verbs: [list, watch]
   - apiGroups: [kueue.x-k8s.io]
     resources: [clusterqueues, localqueues, cohorts, resourceflavors, topologies, admissionchecks]
     verbs: [list]

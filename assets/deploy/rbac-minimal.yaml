@@ -6,7 +6,7 @@ metadata:
 rules:
   - apiGroups: [kueue.x-k8s.io]
     resources: [workloads]
-    verbs: [get, list]
+    verbs: [list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,5 +1,6 @@
 # Gives the node Agents the roles of rbac-full.yaml and lease.yaml. They run the check when Datadog's Kueue feature or
-# an annotation schedules it. Leave this file out if a cluster check runner does.
+# an annotation schedules it. This is apart from the default install because every node's Agent can then read every
+# Workload.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:

@@ -14,7 +14,8 @@ from .findings import Finding, Link, Result
 from .scope import Scope, ServiceAccount
 
 _APPLY_FULL = (
-    "Run kubectl apply -k assets/deploy. If the Agent's service account has another name, put that in rbac-full.yaml."
+    'Run kubectl apply -k assets/deploy, and apply rbac-node-agents.yaml too if the node Agents run the check. '
+    "If the Agent's service account has another name, put that in rbac-full.yaml."
 )
 _APPLY_NAMESPACED = 'Apply assets/deploy/rbac-namespaced.yaml in each of those namespaces.'
 _APPLY_TOPOLOGY = "Apply assets/deploy/rbac-topology.yaml, with the Agent's service account as its subject."

@@ -13,7 +13,7 @@ from ..builders import Life, cluster_queue
 from ..red_hat import OPERATOR, install_crd, kueue, manifest, namespace, planted, queue, run_twice
 from ..runner import eventually
 from ..servers.cluster import Cluster
-from .configurations import DEPLOY, configurations, manifests
+from .configurations import DEPLOY, configurations, default_install, manifests
 
 pytestmark = pytest.mark.servers
 KUEUE = 'kueue.x-k8s.io/v1beta2'
@@ -122,6 +122,12 @@ def test_the_lease_is_all_that_any_role_may_write_and_none_has_a_wildcard():
     assert writing['resources'] == ['leases']
     assert writing['resourceNames'] == ['kueue-check']
     assert '*' not in json.dumps(rules)
+
+
+def test_the_default_install_grants_nothing_to_the_node_agents():
+    accounts = {subject['name'] for raw in default_install() for subject in raw.get('subjects', ())}
+    assert 'datadog-cluster-checks' in accounts
+    assert not accounts & {'datadog', 'datadog-agent'}
 
 
 def test_applying_the_lease_again_keeps_its_holder(site):

@@ -362,9 +362,15 @@ class TestOnARealApiServer:
         token = site.token('datadog', 'datadog-cluster-checks')
         only(examine('--service-account', 'datadog/datadog', token=token), 'api', 'fail', 'administrator')
 
-    @pytest.mark.parametrize('account', ['datadog', 'datadog-agent', 'datadog-cluster-checks-runner'])
-    def test_the_default_install_serves_each_account_of_helm_and_the_operator(self, site, examine, doctor, account):
+    @pytest.mark.parametrize('account', ['datadog-cluster-checks', 'datadog-cluster-checks-runner'])
+    def test_the_default_install_serves_the_runners_of_helm_and_the_operator(self, site, examine, doctor, account):
         site.apply(manifest('v1', 'ServiceAccount', account, 'datadog'))
+        assert examine('--service-account', f'datadog/{account}') == []
+        only(doctor.on('check-lease'), 'check-lease', 'pass', '')
+
+    @pytest.mark.parametrize('account', ['datadog', 'datadog-agent'])
+    def test_one_more_file_serves_the_node_agents(self, site, examine, doctor, account):
+        site.apply(manifest('v1', 'ServiceAccount', account, 'datadog'), *manifests('rbac-node-agents.yaml'))
         assert examine('--service-account', f'datadog/{account}') == []
         only(doctor.on('check-lease'), 'check-lease', 'pass', '')
 

@@ -1,4 +1,5 @@
 # Values for Datadog's Helm chart: its own Kueue feature schedules the check, and this project's image runs it.
+# It needs rbac-node-agents.yaml. As Datadog configures the instance, the Agent's own token goes to Kueue unverified.
 datadog:
   kueue:
     enabled: true

@@ -1,4 +1,5 @@
 # A merge patch for your DatadogAgent: Datadog's own Kueue feature schedules the check, and this project's image runs it.
+# It needs rbac-node-agents.yaml. As Datadog configures the instance, the Agent's own token goes to Kueue unverified.
 spec:
   features:
     kueue: {enabled: true}
