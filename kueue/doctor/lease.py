@@ -14,8 +14,8 @@ from .scope import Scope
 _LEASES = 'coordination.k8s.io/v1'
 _LOSS = 'so a rollout or a move can lose events, and two instances can both report'
 _FIX = (
-    "Apply assets/deploy/lease.yaml, with the Agent's namespace and service account in it. To do without, set "
-    "lease: ''."
+    "Apply assets/deploy/lease.yaml, with the Agent's namespace and service account in it. Node Agents need "
+    "rbac-node-agents.yaml too. To do without the Lease, set lease: ''."
 )
 
 
