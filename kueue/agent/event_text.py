@@ -30,13 +30,13 @@ def event_lines(transition: Transition, context: EventContext) -> Iterator[str]:
     match transition.kind:
         case TransitionKind.CREATED:
             whom = f' LocalQueue {workload.local_queue}' if workload.local_queue else ''
-            yield f'Asks{whom} for {_amounts(without_flavors(workload.amounts))}.'
+            yield f'Asks{whom} for {_amounts(without_flavors(workload.initial_amounts))}.'
         case TransitionKind.PENDING:
             yield from _pending(transition)
         case TransitionKind.QUOTA_RESERVED | TransitionKind.ADMITTED:
             if workload.waiting_since:
                 yield f'Waited {duration(transition.at - workload.waiting_since)}.'
-            yield f'Holds {_amounts(workload.amounts)} in ClusterQueue {context.cluster_queue}.'
+            yield f'Holds {_amounts(workload.initial_amounts)} in ClusterQueue {context.cluster_queue}.'
             if workload.worker:
                 yield f'Runs on the MultiKueue worker {workload.worker.cluster}.'
         case TransitionKind.RUNNING:

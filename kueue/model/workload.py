@@ -120,6 +120,7 @@ class Workload(NamedTuple):
 
     # What it asks for, or holds.
     amounts: Amounts = ()  # held while it has a reservation, and otherwise asked for
+    amounts_before_reclaim: Amounts | None = None  # what it was admitted with, if it has handed pods back since
     amounts_from_template: bool = False  # Kueue has written none, so its resource transformations are missing.
     pod_sets: tuple[PodSet, ...] = ()
     assignments: tuple[PodSetAssignment, ...] = ()
@@ -155,6 +156,11 @@ class Workload(NamedTuple):
     @property
     def holds_quota(self) -> bool:
         return self.reserved_at is not None and self.finish is None
+
+    @property
+    def initial_amounts(self) -> Amounts:
+        """Its amounts before it handed any pods back. A job that completes may show none at all by its end."""
+        return self.amounts_before_reclaim or self.amounts
 
     @property
     def evicted_at(self) -> int | None:

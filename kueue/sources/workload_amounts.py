@@ -22,6 +22,13 @@ def held_amounts(pod_sets: tuple[PodSet, ...], assignments: tuple[PodSetAssignme
     return summed(parts)
 
 
+@lru_cache(maxsize=4096)
+def amounts_before_reclaim(pod_sets: tuple[PodSet, ...], assignments: tuple[PodSetAssignment, ...]) -> Amounts | None:
+    """What an admission held before any pods were handed back, or None if it still holds that."""
+    whole = held_amounts(tuple(pod_set._replace(reclaimed=0) for pod_set in pod_sets), assignments)
+    return None if whole == held_amounts(pod_sets, assignments) else whole
+
+
 def stated_requests(status: Json) -> Amounts:
     """What Kueue wrote that a Workload asks for, after its resource transformations."""
     return summed(

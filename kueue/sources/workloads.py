@@ -13,7 +13,7 @@ from .evictions import count_start_timeouts, decode_eviction, decode_eviction_co
 from .fields import int32, kept, optional_seconds, unix_seconds
 from .messages import decode_wait
 from .pod_sets import decode_assignments, decode_pod_sets
-from .workload_amounts import held_amounts, stated_requests, template_requests
+from .workload_amounts import amounts_before_reclaim, held_amounts, stated_requests, template_requests
 
 _PREFIX = 'kueue.x-k8s.io/'
 _OUTCOMES = {
@@ -121,6 +121,8 @@ def _add_resources(fields: _Fields, spec: Json, status: Json, finished: bool) ->
     if admission := status.get('admission'):
         assignments = decode_assignments(admission)
         fields['amounts'] = held_amounts(fields['pod_sets'], assignments)
+        if status.get('reclaimablePods'):
+            fields['amounts_before_reclaim'] = amounts_before_reclaim(fields['pod_sets'], assignments)
         fields['cluster_queue'] = intern(admission.get('clusterQueue') or '') or None
         if not finished:
             fields['assignments'] = assignments

@@ -31,7 +31,7 @@ def _interrupted_run(job: Job, after: Workload, evicted_at: int) -> tuple[int | 
     before = job.workload
     if after.started_at is not None and not is_same_run(before, after):  # The run began since the last record.
         seconds = max(evicted_at - after.started_at, 0)
-        return seconds, use_of(after.amounts, seconds)
+        return seconds, use_of(after.initial_amounts, seconds)
     ended_runs = seconds_of_ended_runs(before, after)
     if is_in_a_run(before):
         seconds = job.run_seconds(evicted_at)
@@ -40,7 +40,7 @@ def _interrupted_run(job: Job, after: Workload, evicted_at: int) -> tuple[int | 
         return seconds, job.run_use(seconds)
     # The whole run, if there was one, fell into a gap.
     seconds = 0 if is_stopping(before) else ended_runs
-    return seconds or None, use_of(after.amounts, seconds)
+    return seconds or None, use_of(after.initial_amounts, seconds)
 
 
 def missed_interruptions(job: Job, after: Workload, one_is_visible: bool) -> list[Interruption]:
@@ -59,7 +59,7 @@ def missed_interruptions(job: Job, after: Workload, one_is_visible: bool) -> lis
         return missed  # The sum includes the visible eviction's run, so it goes to that one.
     # If the job was stopping, the sum includes a run that has been counted already.
     seconds = 0 if is_stopping(before) else seconds_of_ended_runs(before, after)
-    used = job.run_use(seconds) if is_in_a_run(before) else use_of(after.amounts, seconds)
+    used = job.run_use(seconds) if is_in_a_run(before) else use_of(after.initial_amounts, seconds)
     missed[0] = missed[0]._replace(seconds=seconds, used=used)
     return missed
 

@@ -101,19 +101,27 @@ def first_sight(workload: Workload) -> Job:
     """Begin to follow a job whose history is not to be announced. Its earlier runs are taken from Kueue's sums."""
     earlier = NO_RUNS
     if workload.past_run_seconds:
-        used = use_of(workload.amounts, workload.past_run_seconds)
+        used = use_of(workload.initial_amounts, workload.past_run_seconds)
         runs = sum(count for _, count in workload.eviction_counts)
         earlier = RunTotals(max(runs - is_stopping(workload), 1), workload.past_run_seconds, used, used)
     if is_stopping(workload):
         seconds = max((workload.evicted_at or 0) - (workload.started_at or 0), 0)
-        earlier = earlier.plus(seconds, use_of(workload.amounts, seconds), interrupted=True)
+        earlier = earlier.plus(seconds, use_of(workload.initial_amounts, seconds), interrupted=True)
     return Job(
         workload,
         workload.cluster_queue,
         announced_running=workload.admitted_at is not None and (workload.ready_at is not None or workload.recovering),
         earlier=earlier,
+        resize=unseen_resize(workload, workload.written_at),
         paused_since=workload.status_written_at if is_paused(workload) else None,
     )
+
+
+def unseen_resize(workload: Workload, written_at: int | None) -> Resize | None:
+    """Kueue does not date the handing back of pods, so one that was not seen is put at the record's own write."""
+    if workload.amounts_before_reclaim is None or workload.started_at is None or written_at is None:
+        return None
+    return Resize(written_at, use_of(workload.amounts_before_reclaim, written_at - workload.started_at))
 
 
 def is_in_a_run(workload: Workload) -> bool:

@@ -8,7 +8,7 @@ from ..model.queues import ClusterQueue
 from ..model.stated_cause import stated_cause
 from ..model.workload import Outcome, Workload
 from .interruptions import Interruption, missed_interruptions, released_at, seconds_of_ended_runs, visible_interruption
-from .job import Job, Resize, RunTotals, Uses, is_in_a_run, is_paused, is_same_run, use_of
+from .job import Job, Resize, RunTotals, Uses, is_in_a_run, is_paused, is_same_run, unseen_resize, use_of
 
 
 class TransitionKind(StrEnum):
@@ -141,7 +141,7 @@ class _Step:
         announced_cause = self._add_pending(queue, is_new_wait=was_evicted or reserved_at is not None)
         if after.finish or was_evicted or not is_same_run(before, after):
             self._end_run(was_evicted)
-            run_started_at, resize = self._start_of_new_run(), None
+            run_started_at, resize = self._start_of_new_run(), unseen_resize(after, arrival.written_at)
         else:
             run_started_at, resize = self._start_of_same_run(), self._resize()
         return Job(
@@ -233,7 +233,7 @@ class _Step:
         # The job's last run, if it had one, began since the last record.
         if after.started_at is not None:
             seconds = max(ended_at - after.started_at, 0)
-            return seconds, use_of(after.amounts, seconds)
+            return seconds, use_of(after.initial_amounts, seconds)
         # v0.15.0 to v0.15.2 clear the admission at the finish, and add the run to the past ones.
         seconds = 0 if was_evicted or before.started_at is not None else seconds_of_ended_runs(before, after)
         return (seconds, use_of(after.amounts, seconds)) if seconds else None

@@ -19,6 +19,9 @@ def passed_states(before: Workload | None, after: Workload, since: float) -> Sta
 
     `since` is the earliest time that may still be counted.
     """
+    if after.amounts_before_reclaim:  # Pods that were handed back count until the later record's own write.
+        same_reservation = before is not None and before.reserved_at == after.reserved_at
+        after = after._replace(amounts=before.amounts if before and same_reservation else after.initial_amounts)
     if before is None:
         yield from _from_creation(after, since)
     elif before.reserved_at is None:

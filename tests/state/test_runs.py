@@ -134,3 +134,19 @@ def test_a_copy_that_was_admitted_and_still_lost_the_race_ends_in_silence():
     loser = Life('a', T, labels={'kueue.x-k8s.io/multikueue-origin': 'manager'}, ownerReferences=[])
     follower = Follower(T, [loser.admit(T)]).watch(T + 1, loser.raw, deleted=True).run(T + 1)
     assert follower.events == []
+
+
+@pytest.mark.parametrize('first_seen', ['in a gap before the finish', 'at the finish', 'in the first list'])
+def test_a_job_whose_pods_were_all_handed_back_unseen_is_billed_at_its_admitted_size(first_seen):
+    job = Life('a', T, gpus=8, pods=4)
+    job.admit(T)
+    job.status['reclaimablePods'] = [{'name': 'main', 'count': 4}]
+    done = job.write(T + 100)
+    follower = Follower(T, [done] if first_seen == 'in the first list' else [])
+    if first_seen == 'in a gap before the finish':
+        follower.relist(T + 100, done).run(T + 100).restart()
+    follower.relist(T + 110, job.finish(T + 100)).run(T + 110)
+    assert follower.count('workload.ended_time') == 32 * 100
+    if first_seen != 'in the first list':
+        assert follower.count('workload.held_time') == 32 * 100
+        assert all('32 nvidia.com/gpu' in event.text for event in follower.events[:-1])

@@ -1,7 +1,7 @@
 """Completes the jobs of a checkpoint that was written with other labels, or by a release that kept less."""
 
 from ...model.workload import Workload
-from ...state.job import Job
+from ...state.job import Job, unseen_resize
 
 
 def refreshed(job: Job, listed: Workload) -> Job:
@@ -20,6 +20,7 @@ def refreshed(job: Job, listed: Workload) -> Job:
     if _stamps(stored) == _stamps(listed):
         workload = workload._replace(
             active=listed.active,
+            amounts_before_reclaim=listed.amounts_before_reclaim,
             amounts_from_template=listed.amounts_from_template,
             assignments=listed.assignments,
             unready_at=listed.unready_at,
@@ -32,7 +33,7 @@ def refreshed(job: Job, listed: Workload) -> Job:
             worker=stored.worker or listed.worker,
             wait=(stored.wait or listed.wait) if listed.wait else None,  # A parent's stored wait is its variant's.
         )
-    return job._replace(workload=workload)
+    return job._replace(workload=workload, resize=job.resize or unseen_resize(workload, workload.written_at))
 
 
 def _stamps(workload: Workload) -> tuple[int | None, ...]:
