@@ -15,12 +15,12 @@ from ..kube.freshness import version_number
 from ..kube.listing import MAX_OBJECTS, too_many
 from ..kube.reflector import MAX_UNREAD
 from ..kube.updates import Bookmark, Changed, Listed, Mode
-from ..model.workload import Outcome, Workload
+from ..model.workload import Workload
 from ..problem import Problem
 from ..state.cluster import ClusterState
 from ..state.relatives import dependencies_first
 from ..state.store import Receipt, Updates, WorkloadStore
-from ..state.transitions import Transition
+from ..state.transitions import Transition, TransitionKind
 from .delivery.position import Origin, Point, Progress
 from .workload_source import Record, Start, WorkloadSource, shows_a_restore
 
@@ -173,7 +173,7 @@ class WorkloadSubscription:
         for transition in transitions:
             version = versions.get(transition.workload.uid, self._version)
             self._applied.transitions.append((transition, Origin(self.namespace, before, version, from_list=True)))
-        vanished = any(each.summary and each.summary.outcome is Outcome.UNKNOWN for each in transitions)
+        vanished = any(transition.kind is TransitionKind.DELETED for transition in transitions)
         # An instance that may not watch is never told when a job went, and that is no fault of the moment.
         if self._past_is_missing or (vanished and self.mode is not Mode.LIST):
             self._applied.gap_seconds += max(listed.at - before.time, 0)

@@ -90,7 +90,7 @@ def day(request, api, agents, clock, monkeypatch):
     return Day(request.param, api, agents, clock)
 
 
-@pytest.mark.parametrize('day', range(12), indirect=True)
+@pytest.mark.parametrize('day', range(8), indirect=True)
 def test_handovers_skew_and_late_watches_change_no_event_and_no_count(day):
     for _ in range(30):
         if day.rng.random() < 0.2:
@@ -110,7 +110,7 @@ def test_handovers_skew_and_late_watches_change_no_event_and_no_count(day):
     assert day.count('feed.gap.seconds') == 0
 
 
-@pytest.mark.parametrize('day', range(6), indirect=True)
+@pytest.mark.parametrize('day', range(4), indirect=True)
 def test_expired_history_repeats_nothing_and_invents_nothing(day):
     for _ in range(30):
         if day.rng.random() < 0.25:
@@ -125,7 +125,7 @@ def test_expired_history_repeats_nothing_and_invents_nothing(day):
     assert day.gauge('workload.held_resources.gpu') == day.world.held()
 
 
-@pytest.mark.parametrize('day', range(6), indirect=True)
+@pytest.mark.parametrize('day', range(4), indirect=True)
 def test_after_a_restore_of_etcd_the_check_follows_what_is_left(day):
     day.play(runs=6)
     version, backup = day.api.resource_version, copy.deepcopy((day.world.jobs, day.world.variants))

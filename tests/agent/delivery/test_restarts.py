@@ -293,6 +293,13 @@ def test_a_job_that_vanishes_while_history_expires_is_a_gap(api, stopped, resume
     assert resume(agent).count('feed.gap.seconds') == 45
 
 
+def test_expired_history_in_which_no_job_vanished_is_no_gap(api, stopped, resume):
+    agent = stopped()
+    api.add(Life('a', T).finish(T + 9, 'OutOfSync'))
+    api.expire_history()
+    assert resume(agent).count('feed.gap.seconds') == 0
+
+
 def test_a_new_label_tag_reaches_the_jobs_of_the_checkpoint(api, agents, clock, resume):
     api.add(Life('a', T, labels={'user': 'ada'}).admit(T))
     agent = resume(warm_up(clock, agents()), workload_labels_as_tags={'user': 'user'})
