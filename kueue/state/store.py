@@ -69,6 +69,7 @@ class WorkloadStore:
         # The routes that admissions have shown, for when LocalQueues may not be read.
         self._admitted_to: dict[LocalQueueKey, str] = {}
         self._unreadable: dict[str, bool] = {}  # by UID, whether no record of it has been read since the first list
+        self._newest_stamp: tuple[int, float | None] = 0, None  # of any write, with the time at which it arrived
         self._updates = Updates()
 
     def __len__(self) -> int:
@@ -141,7 +142,7 @@ class WorkloadStore:
         workload = self._completed(workload, job)
         if job and workload == job.workload:
             return
-        at = self._date(finish.at if finish else self._if_recent(workload.written_at), receipt)
+        at = self._date(finish.at if finish else self._recent_stamp(workload), receipt)
         # A variant whose parent is deleted without its dependents becomes a job of its own.
         changed_parent = job is not None and job.workload.parent_uid != workload.parent_uid
         if uid in self._finished:
@@ -158,9 +159,8 @@ class WorkloadStore:
         """Take in a deletion from the watch, with the Workload's last record if that could be read."""
         if last:
             self.apply(last, receipt, queues)
-        stamp = max(last.deleting_at, last.written_at or 0) if last and last.deleting_at else None
-        # A finalizer keeps a Workload beyond its deletionTimestamp, but writes arrive in order.
-        at = max(self._date(self._if_recent(stamp), receipt), self.latest_write)
+        marked_at = self._recent_stamp(last) if last and last.deleting_at else None
+        at = self._date(None, receipt) if marked_at is None else self._date_removal(marked_at, receipt)
         self._remove(uid, at, noticed_at=None)
 
     def apply_absences(self, listed: Collection[str], listed_at: float) -> None:
@@ -177,19 +177,32 @@ class WorkloadStore:
     def forget_routes(self, keep: Collection[LocalQueueKey]) -> None:
         self._admitted_to = {key: name for key, name in self._admitted_to.items() if key in keep}
 
-    def _if_recent(self, stamp: int | None) -> int | None:
+    def _recent_stamp(self, workload: Workload) -> int | None:
         """Kubernetes does not stamp every write, so a stamp from before the store was current is an earlier write's."""
-        return stamp if stamp is not None and stamp >= self.current_until - CLOCK_ERROR_SECONDS else None
+        stamp = max(workload.written_at or 0, workload.deleting_at or 0)
+        return stamp if stamp and stamp >= self.current_until - CLOCK_ERROR_SECONDS else None
 
     def _date(self, stamp: int | None, receipt: Receipt) -> float:
         """Date a write by its timestamp, or by its arrival if the timestamp is missing or lies in the future."""
         written_by = receipt.written_by
         if stamp is not None and stamp <= written_by + CLOCK_ERROR_SECONDS:
             at: float = stamp
+            if stamp > self._newest_stamp[0]:
+                self._newest_stamp = stamp, receipt.arrived_at
         else:
             at = receipt.arrived_at or self.latest_write
         self.latest_write = max(self.latest_write, min(at, written_by))
         return at
+
+    def _date_removal(self, marked_at: int, receipt: Receipt) -> float:
+        """A finalizer keeps a Workload beyond its deletionTimestamp, and nothing stamps the removal itself.
+
+        Writes arrive in order, so it came after the newest stamped one, by as much as it arrived after that.
+        """
+        at = self._date(marked_at, receipt)
+        stamp, its_arrival = self._newest_stamp
+        later_by = receipt.arrived_at - its_arrival if receipt.arrived_at and its_arrival else 0
+        return max(at, min(stamp + later_by, receipt.written_by))
 
     def _advance(self, before: Job | None, workload: Workload, arrival: Arrival, at: float, queues: Queues) -> None:
         queue = self._cluster_queue(workload, queues) if workload.wait else None

@@ -51,6 +51,15 @@ def test_a_workload_that_a_finalizer_kept_held_its_quota_until_it_was_removed(ar
     assert follower.count('workload.held_time') == 8 * 10
 
 
+@pytest.mark.parametrize(('marked_arrives', 'removal_arrives', 'held'), [(2, 10, 10), (14, 14, 2)])
+def test_a_removal_is_dated_by_how_long_after_its_mark_it_arrives(marked_arrives, removal_arrives, held):
+    job = Life('a', T - 60, gpus=8)
+    follower = Follower(T, [job.admit(T - 60)])
+    job.raw['metadata']['deletionTimestamp'] = stamp(T + 2)  # This write leaves managedFields as they are.
+    follower.watch(T + marked_arrives, job.raw).watch(T + removal_arrives, job.raw, deleted=True).run(T + 15)
+    assert follower.count('workload.held_time') == 8 * held
+
+
 def test_the_last_event_tells_the_whole_story():
     job = Life('a', T, gpus=8)
     follower = Follower(T)
