@@ -30,10 +30,12 @@ class Size(NamedTuple):
 
 
 class PagedHandler(Handler):
-    """Pages through lists that no longer change. It ignores selectors, which every generated object meets."""
+    """Pages through lists that no longer change. Every pod is running, so a list of others is empty."""
 
     def list(self, plural, namespace, query):
         items = self.server.lists.get((plural, namespace), [])
+        if plural == 'pods' and ('labelSelector' in query or 'phase=Pending' in query.get('fieldSelector', '')):
+            items = []
         start = int(query.get('continue', 0))
         end = start + int(query['limit'])
         metadata = {'resourceVersion': '1', **({'continue': str(end)} if end < len(items) else {})}
