@@ -8,14 +8,7 @@ from ..model.detailed_pods import DetailedPod
 from ..model.disruption import BatchJob
 from ..sources.disruption import decode_job
 from .evict import Answer, Reply
-from .planner.allowances import (
-    NO_OTHER_REPLICA,
-    is_serving,
-    needs_a_retry,
-    needs_another_replica,
-    no_retry_left,
-    replica_group,
-)
+from .planner.allowances import NO_OTHER_REPLICA, can_stand_in, needs_a_retry, needs_another_replica, no_retry_left
 from .planner.policy import Policy
 from .planner.protection import is_leaving, protection
 from .planner.results import PlannedEviction
@@ -29,10 +22,8 @@ def recheck(client: Client, eviction: PlannedEviction, siblings: Sequence[Detail
         return None
     if reason := protection(pod, impact, policy, client.now()):
         return Reply(Answer.GONE if is_leaving(pod) else Answer.REFUSED, reason)
-    if needs_another_replica(impact, policy):
-        serving = (replica_group(other) for other in siblings if other.uid != pod.uid and is_serving(other))
-        if replica_group(pod) not in serving:
-            return Reply(Answer.REFUSED, NO_OTHER_REPLICA)
+    if needs_another_replica(impact, policy) and not any(can_stand_in(other, pod) for other in siblings):
+        return Reply(Answer.REFUSED, NO_OTHER_REPLICA)
     if impact.job and needs_a_retry(impact.job, policy):
         # A terminating pod is a failure that its Job may not have counted yet.
         uncounted = sum(other.terminating for other in siblings)

@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from ...model.detailed_pods import DetailedPod
@@ -27,21 +26,19 @@ class Allowance(NamedTuple):
     when_spent: str
 
 
-def is_serving(pod: DetailedPod) -> bool:
-    return pod.ready and not is_leaving(pod)
-
-
-def replica_group(pod: DetailedPod) -> tuple[str, ...]:
-    """Pods can serve in each other's place if they have the same owner and the same labels.
+def can_stand_in(sibling: DetailedPod, pod: DetailedPod) -> bool:
+    """Whether another pod of the same owner is ready to serve in the pod's place.
 
     The labels count because a Service may select only some of an owner's pods, such as the one with role=primary.
     """
-    return _replica_group(pod.controller.uid if pod.controller else pod.uid, tuple(pod.labels.items()))
+    if sibling.uid == pod.uid or not sibling.ready or is_leaving(sibling):
+        return False
+    return sibling.labels == pod.labels or _role(sibling) == _role(pod)
 
 
-@lru_cache(maxsize=1 << 15)
-def _replica_group(owner_uid: str, labels: tuple[tuple[str, str], ...]) -> tuple[str, ...]:
-    return owner_uid, *sorted(f'{key}={value}' for key, value in labels if not _SYSTEM_LABEL.match(key))
+def _role(pod: DetailedPod) -> list[str]:
+    """The labels by which a Service could tell the pod from its siblings."""
+    return sorted(f'{key}={value}' for key, value in pod.labels.items() if not _SYSTEM_LABEL.match(key))
 
 
 def needs_a_retry(job: BatchJob, policy: Policy) -> bool:
@@ -64,15 +61,24 @@ class Allowances:
         self._budgets: defaultdict[str, SelectorIndex[DisruptionBudget]] = defaultdict(SelectorIndex)
         for budget in snapshot.budgets:
             self._budgets[budget.namespace].add(budget.selector, budget)
-        self._serving = Counter(replica_group(pod) for pod in snapshot.pods if is_serving(pod))
+        self._pods_by_owner: defaultdict[str, list[DetailedPod]] = defaultdict(list)
+        for pod in snapshot.pods:
+            if pod.controller:
+                self._pods_by_owner[pod.controller.uid].append(pod)
         # A terminating pod is a failure that its Job may not have counted yet.
         self._spent: Counter[tuple[str, ...]] = Counter(
             ('retries', pod.controller.uid) for pod in snapshot.pods if pod.terminating and pod.controller
         )
 
     def other_replicas(self, pod: DetailedPod) -> int:
-        """How many other pods are ready to serve in this one's place."""
-        return self._serving[replica_group(pod)] - is_serving(pod)
+        """How many other pods are ready to serve in this one's place, up to one more than a run may evict."""
+        count = 0
+        for other in self._pods_by_owner[pod.controller.uid] if pod.controller else ():
+            if can_stand_in(other, pod):
+                count += 1
+                if count > self._policy.max_per_owner:
+                    break
+        return count
 
     def needed_by(self, pod: DetailedPod, impact: EvictionImpact) -> list[Allowance]:
         policy, job = self._policy, impact.job
@@ -88,7 +94,8 @@ class Allowances:
             others = self.other_replicas(pod)
             # A pod that is not ready takes no replica out of service, but evicting it would prolong an outage.
             if needs_another_replica(impact, policy) and (pod.ready or not others):
-                found.append(Allowance(('replicas', *replica_group(pod)), others, NO_OTHER_REPLICA))
+                # The key leaves the labels out, so that pods with different ones err on the side of staying.
+                found.append(Allowance(('replicas', pod.controller.uid), others, NO_OTHER_REPLICA))
             # During a rollout a Deployment has two ReplicaSets, whose names differ in the hash alone.
             name = pod.controller.name.removesuffix(f'-{pod.labels.get("pod-template-hash")}')
             reason = f'the limit of evictions per owner, {policy.max_per_owner}, is reached'
