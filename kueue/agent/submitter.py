@@ -36,7 +36,7 @@ class Submitter:
         self._runs = self._sent = 0
         # All that the tags in `_prepared` were made from.
         self._prepared: dict[Series, tuple[str | None, tuple[str, ...]]] = {}
-        self._place_tags: dict[_Place, tuple[str, ...]] = {}
+        self._place_tags: dict[_Place, tuple[tuple[str, ...], list[str]]] = {}  # the check's, and the tagger's
         self._entities: dict[str, list[str]] = {}
         self._routes: dict[LocalQueueKey, str | None] = {}
         self._roots: dict[str, str | None] = {}
@@ -95,9 +95,7 @@ class Submitter:
         if namespace and local_queue and not cluster_queue:
             cluster_queue = self._routes[namespace, local_queue] = self._view.route(namespace, local_queue)
         place = namespace, local_queue, cluster_queue, series.flavor
-        tags = self._place_tags.get(place) or self._locate(place)
-        if series.tags:
-            tags = self._with_own(tags, series.tags)
+        tags = self._locate(place, series.tags)
         if cluster_queue and 'cohort' in series.metric.tags:
             if cluster_queue not in self._roots:
                 self._roots[cluster_queue] = self._root(cluster_queue)
@@ -119,15 +117,14 @@ class Submitter:
         name = f'kueue.{metric}.{self._suffixes(resource)}' if resource else f'kueue.{metric}'
         return name if self._check.should_send_metric(name) else None
 
-    def _with_own(self, place_tags: tuple[str, ...], own: tuple[str, ...]) -> tuple[str, ...]:
-        if self._check.disable_generic_tags:
-            own = tuple(map(self._check.degeneralise_tag, own))
-        return place_tags + own
-
-    def _locate(self, place: _Place) -> tuple[str, ...]:
-        own = [tag(key, name) for key, name in zip(_PLACE_TAGS, place, strict=True) if name]
-        tags = _merged(own, self._tagger_tags(place)) + self._instance_tags
-        return self._place_tags.setdefault(place, self._with_own((), tuple(tags)))
+    def _locate(self, place: _Place, own: tuple[str, ...]) -> tuple[str, ...]:
+        """The tags of a place, and with them a series' own. Those win over the tagger's of the same name."""
+        if place not in self._place_tags:
+            named = [tag(key, name) for key, name in zip(_PLACE_TAGS, place, strict=True) if name]
+            self._place_tags[place] = tuple(named), self._tagger_tags(place)
+        named_tags, added = self._place_tags[place]
+        tags = (*_merged(named_tags + own, added), *self._instance_tags)
+        return tuple(map(self._check.degeneralise_tag, tags)) if self._check.disable_generic_tags else tags
 
     def _tagger_tags(self, place: _Place) -> list[str]:
         namespace, local_queue, cluster_queue, flavor = place

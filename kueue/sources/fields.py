@@ -2,7 +2,6 @@
 
 from datetime import datetime
 from functools import lru_cache
-from sys import intern
 
 MESSAGE_LIMIT = 4000  # as much as a Datadog event can hold
 _LARGEST_INT32 = 2**31 - 1
@@ -24,4 +23,9 @@ def int32(value: int | float | str) -> int:
 
 def kept(message: str | None) -> str:
     """The part of a message that a record keeps. Equal messages share their memory."""
-    return intern((message or '')[:MESSAGE_LIMIT])
+    return _shared((message or '')[:MESSAGE_LIMIT])
+
+
+@lru_cache(maxsize=1024)  # Python 3.12 would never free a message that was interned.
+def _shared(text: str) -> str:
+    return str.__str__(text)

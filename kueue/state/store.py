@@ -12,9 +12,10 @@ from .index import LocalQueueKey, QueueIndex
 from .job import FinishedJob, Job, first_sight
 from .relatives import dependencies_first, growth_only, with_variants
 from .transitions import Arrival, Transition, advance, deletion
+from .write_clock import CLOCK_ERROR_SECONDS, Receipt, WriteClock
 
-CLOCK_ERROR_SECONDS = 2  # Timestamps are whole seconds, and the cluster's clock is known to about one.
-
+# A ClusterQueue's status may go on counting a job for about this long after it has finished.
+_STATUS_LAG_SECONDS = 30
 _finished_job = lru_cache(maxsize=256)(FinishedJob)  # Equal records then share their memory.
 
 
@@ -37,19 +38,6 @@ class Updates:
     departed: dict[str, Job] = field(default_factory=dict)  # A preemptor may end before its victim's event is worded.
 
 
-class Receipt(NamedTuple):
-    """When and how a record reached the check."""
-
-    now: float  # the cluster's time when the record is applied, which no honest timestamp can be later than
-    arrived_at: float | None = None  # None if the record is history, whose arrival says nothing about its age
-    after_gap: bool = False
-
-    @property
-    def written_by(self) -> float:
-        """The latest time at which the record can have been written."""
-        return self.arrived_at or self.now
-
-
 class WorkloadStore:
     """The Workloads of one namespace, or of all. Only one thread at a time may use it.
 
@@ -59,8 +47,7 @@ class WorkloadStore:
     """
 
     def __init__(self, current_until: float) -> None:
-        self.current_until = current_until  # Every write before this time has been applied.
-        self.latest_write = current_until  # the date of the newest write that has been applied
+        self._clock = WriteClock(current_until)
         self.index = QueueIndex()
         self.released_to: set[str | None] = set()  # the ClusterQueues to which a job was seen to give quota back
         self._jobs: dict[str, Job] = {}
@@ -69,11 +56,20 @@ class WorkloadStore:
         # The routes that admissions have shown, for when LocalQueues may not be read.
         self._admitted_to: dict[LocalQueueKey, str] = {}
         self._unreadable: dict[str, bool] = {}  # by UID, whether no record of it has been read since the first list
-        self._newest_stamp: tuple[int, float | None] = 0, None  # of any write, with the time at which it arrived
         self._updates = Updates()
 
     def __len__(self) -> int:
         return len(self._jobs) + len(self._finished)
+
+    @property
+    def current_until(self) -> float:
+        """Every write before this time has been applied."""
+        return self._clock.current_until
+
+    @property
+    def latest_write(self) -> float:
+        """The date of the newest write that has been applied."""
+        return self._clock.latest_write
 
     @property
     def jobs(self) -> Mapping[str, Job]:
@@ -103,7 +99,7 @@ class WorkloadStore:
 
     def mark_current(self, until: float) -> None:
         """Record that no write from before this time is still on its way."""
-        self.current_until = max(self.current_until, until)
+        self._clock.current_until = max(self.current_until, until)
 
     def seed(self, workloads: Iterable[Workload]) -> None:
         """Take in the first list. It makes no updates, because history is not announced."""
@@ -112,6 +108,8 @@ class WorkloadStore:
             self._learn_route(workload, workload.cluster_queue)
             if workload.finish:
                 self._finished[workload.uid] = _finished_job(0, workload.reserved_at is not None)
+                if workload.finish.at > self.current_until - _STATUS_LAG_SECONDS:
+                    self.released_to.add(workload.cluster_queue)
             else:
                 unfinished.append(workload)
         for workload in sorted(unfinished, key=dependencies_first):
@@ -142,7 +140,7 @@ class WorkloadStore:
         workload = self._completed(workload, job)
         if job and workload == job.workload:
             return
-        at = self._date(finish.at if finish else self._recent_stamp(workload), receipt)
+        at = self._clock.date(finish.at if finish else self._clock.recent_stamp(workload), receipt)
         # A variant whose parent is deleted without its dependents becomes a job of its own.
         changed_parent = job is not None and job.workload.parent_uid != workload.parent_uid
         if uid in self._finished:
@@ -159,8 +157,8 @@ class WorkloadStore:
         """Take in a deletion from the watch, with the Workload's last record if that could be read."""
         if last:
             self.apply(last, receipt, queues)
-        marked_at = self._recent_stamp(last) if last and last.deleting_at else None
-        at = self._date(None, receipt) if marked_at is None else self._date_removal(marked_at, receipt)
+        marked_at = self._clock.recent_stamp(last) if last and last.deleting_at else None
+        at = self._clock.date(None, receipt) if marked_at is None else self._clock.date_removal(marked_at, receipt)
         self._remove(uid, at, noticed_at=None)
 
     def apply_absences(self, listed: Collection[str], listed_at: float) -> None:
@@ -168,7 +166,7 @@ class WorkloadStore:
         known = (*self._jobs, *self._finished, *self._unreadable)
         for uid in [uid for uid in known if uid not in listed]:
             self._remove(uid, self.current_until, noticed_at=int(listed_at))
-        self.latest_write = max(self.latest_write, listed_at)
+        self._clock.latest_write = max(self.latest_write, listed_at)
 
     def note_unreadable(self, uid: str, since_first_list: bool = False) -> None:
         """Let a Workload's last good record stand, and take its next one to come after a gap."""
@@ -176,33 +174,6 @@ class WorkloadStore:
 
     def forget_routes(self, keep: Collection[LocalQueueKey]) -> None:
         self._admitted_to = {key: name for key, name in self._admitted_to.items() if key in keep}
-
-    def _recent_stamp(self, workload: Workload) -> int | None:
-        """Kubernetes does not stamp every write, so a stamp from before the store was current is an earlier write's."""
-        stamp = max(workload.written_at or 0, workload.deleting_at or 0)
-        return stamp if stamp and stamp >= self.current_until - CLOCK_ERROR_SECONDS else None
-
-    def _date(self, stamp: int | None, receipt: Receipt) -> float:
-        """Date a write by its timestamp, or by its arrival if the timestamp is missing or lies in the future."""
-        written_by = receipt.written_by
-        if stamp is not None and stamp <= written_by + CLOCK_ERROR_SECONDS:
-            at: float = stamp
-            if stamp > self._newest_stamp[0]:
-                self._newest_stamp = stamp, receipt.arrived_at
-        else:
-            at = receipt.arrived_at or self.latest_write
-        self.latest_write = max(self.latest_write, min(at, written_by))
-        return at
-
-    def _date_removal(self, marked_at: int, receipt: Receipt) -> float:
-        """A finalizer keeps a Workload beyond its deletionTimestamp, and nothing stamps the removal itself.
-
-        Writes arrive in order, so it came after the newest stamped one, by as much as it arrived after that.
-        """
-        at = self._date(marked_at, receipt)
-        stamp, its_arrival = self._newest_stamp
-        later_by = receipt.arrived_at - its_arrival if receipt.arrived_at and its_arrival else 0
-        return max(at, min(stamp + later_by, receipt.written_by))
 
     def _advance(self, before: Job | None, workload: Workload, arrival: Arrival, at: float, queues: Queues) -> None:
         queue = self._cluster_queue(workload, queues) if workload.wait else None

@@ -117,3 +117,10 @@ def test_topology_gauges_are_sent_only_when_asked_for(api, agents):
     agent = agents(collect_topology_metrics=True).run().run()
     assert agent.gauge('topology.free.gpu', kueue_resource_flavor='h100') == 24
     assert agent.gauge('topology.largest_free.gpu', kueue_topology_level=RACK) == 16
+
+
+def test_a_status_that_still_counts_a_job_that_has_just_finished_is_not_believed(api, agents):
+    api.add(cluster_queue(reserved={'h100': 8}), plural='clusterqueues')
+    (job := Life('a', T - 60, gpus=8)).admit(T - 60)
+    api.add(job.finish(T - 1))
+    assert agents().run().gauge('cluster_queue.free_quota.gpu') == 8

@@ -290,3 +290,11 @@ def test_shards_add_up_to_the_whole(api, agents):
     second = agents(workload_events_namespaces=['b'], exclude_metrics=['.+']).run()
     for name, whole in (('workload.waiting', 2), ('cluster_queue.free_quota.gpu', 16), ('pending_workloads', 4)):
         assert first.gauge(name) + (second.gauge(name) or 0) == whole
+
+
+def test_a_jobs_label_wins_over_the_taggers_tag_of_the_same_name(api, agents, tagger, monkeypatch):
+    monkeypatch.setattr(tagger, 'tag', lambda entity, _: ['team:of-the-queue'] if 'localqueue' in entity else [])
+    api.add(Life('a', T, labels={'team': 'vision'}).admit(T), Life('b', T, gpus=2).admit(T))
+    agent = agents(workload_labels_as_tags={'team': 'team'}).run()
+    assert agent.gauge('workload.held_resources.gpu', team='vision') == 1
+    assert agent.gauge('workload.held_resources.gpu', team='of-the-queue') == 2
