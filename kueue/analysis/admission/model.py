@@ -111,7 +111,9 @@ class AdmissionModel:
             missing += (MissingInput.OTHER_WORKLOADS,)
         if assignment is None:
             shortages = Shortages(demand.tree, self.quota, holdings) if state else self._shortages_of(demand.tree)
-            return Verdict(Start.LATER, name, shortages.obstacle(demand, even_if_empty=False), missing=missing)
+            return Verdict(
+                Start.LATER, name, shortages.obstacle(demand, even_if_empty=False, preemptor=preemptor), missing=missing
+            )
         return _admitted(demand, assignment, holdings, missing)
 
     def plainly_waits_for_quota(self, request: AdmissionRequest) -> bool:

@@ -21,6 +21,7 @@ from .obstacles import (
     QueueAmount,
     QuotaInUse,
 )
+from .victims import Preemptor
 
 NAMED_HOLDERS = 3
 
@@ -34,17 +35,17 @@ class Shortages:
         self._empty = holdings.emptied(quota.bounds(tree).best_empty)
         self._by_key: dict[QuotaKey, tuple[int, list[tuple[Account, int]], list[tuple[Account, int]]]] = {}
 
-    def obstacle(self, demand: Demand, even_if_empty: bool) -> Obstacle | None:
+    def obstacle(self, demand: Demand, even_if_empty: bool, preemptor: Preemptor | None = None) -> Obstacle | None:
         """Judge the job at its smallest size, in the flavors that come closest. Quota goes before room.
 
-        A job may fit in those and still fail, because fungibility makes Kueue pick a flavor that has quota but no
-        room, and never go back. The obstacle is then the one in Kueue's pick.
+        A job may fit in those and still fail, because fungibility makes Kueue pick a flavor that does not work out,
+        and never go back. The obstacle is then the one in Kueue's pick.
         """
         holdings, needs = self._empty if even_if_empty else self._holdings, demand.needs(demand.smallest)
         options = [need.options if even_if_empty else self._possible_options(demand, need) for need in needs]
         if closest := self._obstacle_among(options, demand, even_if_empty):
             return closest
-        picked = AssignmentSearch(holdings, demand).first_choices(demand.smallest)
+        picked = AssignmentSearch(holdings, demand, preemptor).first_choices(demand.smallest)
         options[: len(picked)] = [(option,) for option in picked]
         return self._obstacle_among(options, demand, even_if_empty)
 
