@@ -10,7 +10,7 @@ import sys
 
 from ..__about__ import __version__
 from ..problem import Problem
-from .render.output import flush_output, print_error
+from .render.output import OutputClosedError, flush_output, print_error
 
 COMMANDS = {
     'queues': 'show the cohort tree, with the quota and the waiting jobs of each queue',
@@ -21,7 +21,7 @@ COMMANDS = {
     'rebalance': 'plan evictions from overloaded nodes',
     'doctor': 'test each link of the set-up and print the fix',
     'run': 'run the check without an Agent',
-    'demo': 'replay a recorded cluster through the check and show what Datadog would get',
+    'demo': 'show the check and the commands at work on a recorded cluster',
 }
 FAILED = 1
 INTERRUPTED = 130  # A shell reports the same for a program that Ctrl-C has ended.
@@ -45,6 +45,8 @@ def main(argv: list[str] | None = None) -> int:
     except Problem as problem:
         print_error(str(problem))
         return FAILED
+    except OutputClosedError:
+        return 0
     except KeyboardInterrupt:
         return INTERRUPTED
 

@@ -30,10 +30,10 @@ def test_a_full_disk_is_one_line_of_error(queues):
     assert done.stderr.count('\n') == 1
 
 
-def test_a_closed_pipe_is_one_line_of_error(queues):
+def test_a_closed_pipe_ends_the_command_quietly(queues):
     reading_end, writing_end = os.pipe()
     os.close(reading_end)
     done = queues(writing_end)
     os.close(writing_end)
-    assert done.returncode == 1
-    assert done.stderr == 'error: The program that reads the output has closed it. The rest was not written.\n'
+    assert done.returncode == 0
+    assert done.stderr == ''

@@ -28,6 +28,10 @@ _ERASE_LINE = '\r\x1b[K'
 _BEYOND_PRINTABLE_ASCII = re.compile('[^\x00-\x7e]+')
 
 
+class OutputClosedError(Exception):
+    """The program that reads the output, such as `head` or a pager, has seen enough. That is no failure."""
+
+
 class Terminal:
     """Prints headings, sentences and tables for a person to read.
 
@@ -143,7 +147,7 @@ def _reporting_failure() -> Iterator[None]:
         with open(os.devnull, 'w') as nowhere:
             os.dup2(nowhere.fileno(), sys.stdout.fileno())
         if isinstance(error, BrokenPipeError):
-            raise Problem('The program that reads the output has closed it', 'The rest was not written.') from None
+            raise OutputClosedError from None
         raise Problem(f'Cannot write the output: {error.strerror}', 'Free some space, or send it elsewhere.') from None
 
 
