@@ -11,7 +11,7 @@ from typing import NamedTuple
 from datadog_checks.kueue.kube.client import PAGE_SIZE, Json
 from datadog_checks.kueue.model.load import Load, capacity_of
 from datadog_checks.kueue.rebalance.planner.impact import ImpactAssessor
-from datadog_checks.kueue.rebalance.planner.placement import Placement
+from datadog_checks.kueue.rebalance.planner.placement import PodLocations
 from datadog_checks.kueue.rebalance.planner.plan import plan
 from datadog_checks.kueue.rebalance.planner.policy import Policy
 from datadog_checks.kueue.rebalance.planner.protection import protection
@@ -134,7 +134,7 @@ def simulate(seed: int, shape: Shape) -> tuple[Snapshot, float]:
 
 def lowest_priority_first(snapshot: Snapshot, policy: Policy) -> tuple[int, list[Load]]:
     """Evictions, and the hot nodes' loads after them. It has the planner's protections and its test for room."""
-    placement, assessor = Placement(snapshot, policy), ImpactAssessor(snapshot)
+    placement, assessor = PodLocations(snapshot, policy), ImpactAssessor(snapshot)
     allowed = {budget.name: budget.allowed for budget in snapshot.budgets}
     evictions, after = 0, []
     for name, load in sorted(snapshot.node_loads.items(), key=lambda item: -max(item[1])):

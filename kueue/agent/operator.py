@@ -8,7 +8,7 @@ from ..kube.client import Client
 from ..kube.errors import ApiError
 from ..kube.poller import Poller
 from ..problem import Problem
-from ..sources.operator import Health, HealthStatus, opted_in, read_health, served_version
+from ..sources.operator import HealthStatus, OperatorHealth, opted_in, read_health, served_version
 from ..text import tag
 from .options import Settings
 from .reporter import Reporter
@@ -55,7 +55,7 @@ class OperatorReport:
                 self._check.gauge('operator.ready_replicas', health.ready_replicas, self._gauge_tags)
             self._report_namespaces()
 
-    def _current_health(self) -> Health | None:
+    def _current_health(self) -> OperatorHealth | None:
         """Returns None without the operator, without the right to ask, and before the first answer."""
         if self._version is None:
             return None
@@ -66,9 +66,9 @@ class OperatorReport:
             self._check.log.debug("Carrying on without the status of Red Hat's operator: %s", failure)
             return None
         problem = Problem(f'The Kueue resource cannot be read. {failure.cause}', failure.remedy)
-        return Health(HealthStatus.UNKNOWN, problem)
+        return OperatorHealth(HealthStatus.UNKNOWN, problem)
 
-    def _read_health(self) -> Health | None:
+    def _read_health(self) -> OperatorHealth | None:
         # Discovery is open to all, while asking for the resource would be a 403 on every cluster without it.
         if self._client.monotonic() >= self._discovery_due:
             self._version = served_version(self._client)

@@ -11,7 +11,7 @@ from ..sources import operator
 from ..sources.access import Action, can_read, is_allowed
 from ..text import some
 from .findings import Finding, Link, Result
-from .scope import Scope, ServiceAccount
+from .scope import AccessScope, ServiceAccount
 
 _APPLY_FULL = (
     'Run kubectl apply -k assets/deploy, and apply rbac-node-agents.yaml too if the node Agents run the check. '
@@ -33,7 +33,7 @@ _LOST_WITHOUT = {
 _NAMESPACED = ('workloads', QueueKind.LOCAL_QUEUES)
 
 
-class Need(NamedTuple):
+class NeededRight(NamedTuple):
     """A right that the check uses. `loss` completes the sentence "May not do this, so ..."."""
 
     action: Action
@@ -42,7 +42,9 @@ class Need(NamedTuple):
     fix: str = _APPLY_FULL
 
 
-def check_access(client: Client, scope: Scope, kueue_version: str, operator_version: str | None) -> Iterator[Finding]:
+def check_access(
+    client: Client, scope: AccessScope, kueue_version: str, operator_version: str | None
+) -> Iterator[Finding]:
     """Gives one finding for each right. It raises any failure of the API other than a refusal."""
     for need in _needs(scope, kueue_version, operator_version):
         yield _check_need(client, scope, need)
@@ -50,20 +52,22 @@ def check_access(client: Client, scope: Scope, kueue_version: str, operator_vers
         yield from _check_account(client, scope.account)
 
 
-def _needs(scope: Scope, kueue_version: str, operator_version: str | None) -> Iterator[Need]:
-    yield Need(Action('list', kueue_version, 'workloads'), 'there are no Workload events or metrics', Result.FAIL)
-    yield Need(Action('watch', kueue_version, 'workloads'), 'steps between two lists can be missed')
+def _needs(scope: AccessScope, kueue_version: str, operator_version: str | None) -> Iterator[NeededRight]:
+    yield NeededRight(
+        Action('list', kueue_version, 'workloads'), 'there are no Workload events or metrics', Result.FAIL
+    )
+    yield NeededRight(Action('watch', kueue_version, 'workloads'), 'steps between two lists can be missed')
     for kind, loss in _LOST_WITHOUT.items():
-        yield Need(Action('list', 'v1' if kind is QueueKind.NAMESPACES else kueue_version, kind), loss)
+        yield NeededRight(Action('list', 'v1' if kind is QueueKind.NAMESPACES else kueue_version, kind), loss)
     if operator_version:
         action = Action('get', operator_version, 'kueues', name=operator.RESOURCE_NAME)
-        yield Need(action, "the operator's health and opt-in are not reported")
+        yield NeededRight(action, "the operator's health and opt-in are not reported")
     if scope.collects_topology:
         for plural in ('nodes', 'pods'):
-            yield Need(Action('list', 'v1', plural), 'there are no kueue.topology metrics', fix=_APPLY_TOPOLOGY)
+            yield NeededRight(Action('list', 'v1', plural), 'there are no kueue.topology metrics', fix=_APPLY_TOPOLOGY)
 
 
-def _check_need(client: Client, scope: Scope, need: Need) -> Finding:
+def _check_need(client: Client, scope: AccessScope, need: NeededRight) -> Finding:
     def is_granted(action: Action) -> bool:
         return is_allowed(client, action, scope.account) if scope.account else can_read(client, action)
 

@@ -11,7 +11,7 @@ from .access import check_access
 from .findings import Finding, Link, Result, attempt
 from .lease import check_lease
 from .openshift import check_operator, check_opt_in
-from .scope import Scope
+from .scope import AccessScope
 
 
 class ApiDiagnosis:
@@ -20,7 +20,7 @@ class ApiDiagnosis:
     `kueue_version` stays None if the API failed, and `operator_version` if Red Hat's operator is not installed.
     """
 
-    def __init__(self, client: Client, scope: Scope) -> None:
+    def __init__(self, client: Client, scope: AccessScope) -> None:
         self._client, self._scope = client, scope
         self.kueue_version: str | None = None
         self.operator_version: str | None = None

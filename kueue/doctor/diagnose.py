@@ -9,7 +9,7 @@ from ..text import printable
 from .api import ApiDiagnosis
 from .endpoint import check_endpoint
 from .findings import Finding, Result
-from .scope import Scope
+from .scope import AccessScope
 
 
 def diagnose_instance(diagnosis: Any, config: Any, scraper: KueueScraper | None, client: Client | None) -> None:
@@ -20,7 +20,7 @@ def diagnose_instance(diagnosis: Any, config: Any, scraper: KueueScraper | None,
     if scraper:
         _tell_agent(diagnosis, check_endpoint(scraper, config))
     if client:
-        _tell_agent(diagnosis, ApiDiagnosis(client, Scope.of_instance(config)).findings())
+        _tell_agent(diagnosis, ApiDiagnosis(client, AccessScope.of_instance(config)).findings())
 
 
 def _tell_agent(diagnosis: Any, findings: Iterable[Finding]) -> None:

@@ -9,7 +9,7 @@ from ..kube.errors import ApiError
 from ..sources.access import Action, is_allowed
 from ..text import duration
 from .findings import Finding, Link, Result
-from .scope import Scope
+from .scope import AccessScope
 
 _LEASES = 'coordination.k8s.io/v1'
 _LOSS = 'so a rollout or a move can lose events, and two instances can both report'
@@ -19,7 +19,7 @@ _FIX = (
 )
 
 
-def check_lease(client: Client, scope: Scope) -> Iterator[Finding]:
+def check_lease(client: Client, scope: AccessScope) -> Iterator[Finding]:
     option = scope.lease_option
     if option is None and scope.account:
         option = f'{scope.account.namespace}/{DEFAULT_NAME}'
@@ -33,7 +33,7 @@ def check_lease(client: Client, scope: Scope) -> Iterator[Finding]:
         yield _examine(client, scope, name)
 
 
-def _examine(client: Client, scope: Scope, name: LeaseName) -> Finding:
+def _examine(client: Client, scope: AccessScope, name: LeaseName) -> Finding:
     try:
         lease = read_lease(client, name)
     except ApiError as error:
@@ -52,7 +52,7 @@ def _examine(client: Client, scope: Scope, name: LeaseName) -> Finding:
     return Finding(Link.CHECK_LEASE, Result.PASS, f'May get and update the Lease {name}. {use}')
 
 
-def _unusable(scope: Scope, fault: str) -> Finding:
+def _unusable(scope: AccessScope, fault: str) -> Finding:
     if scope.is_about_agent:
         return Finding(Link.CHECK_LEASE, Result.WARN, f'{fault}, {_LOSS}.', _FIX)
     return Finding(Link.CHECK_LEASE, Result.SKIP, f'{fault}. Only the Agent needs it.')

@@ -13,7 +13,7 @@ class ServiceAccount(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scope:
+class AccessScope:
     """The options that decide which rights the check needs, and whose rights to hold against them."""
 
     namespaces: Sequence[str] = ()  # empty for all
@@ -23,7 +23,7 @@ class Scope:
     client_is_agent: bool = False
 
     @classmethod
-    def of_instance(cls, config: Any) -> 'Scope':
+    def of_instance(cls, config: Any) -> 'AccessScope':
         """Returns the scope of a validated instance, as the Agent that runs it would test it."""
         namespaces = sorted(set(config.workload_events_namespaces or ()))
         return cls(namespaces, config.lease, bool(config.collect_topology_metrics), client_is_agent=True)

@@ -14,14 +14,14 @@ from ..kube.client import Client
 from ..kube.errors import ApiError
 from ..model.disruption import DisruptionBudget
 from ..problem import Problem
-from .evict import NO_CLEAR_ANSWER, Answer, Reply, evict, may_have_happened, record_event
+from .evict import NO_CLEAR_ANSWER, Answer, EvictionReply, evict, may_have_happened, record_event
 from .history import EvictionHistory
-from .outcome import Outcome
 from .planner.plan import plan
 from .planner.policy import Policy
-from .planner.results import PlannedEviction, Progress
+from .planner.results import PlannedEviction, RunProgress
 from .planner.snapshot import PastEviction, Snapshot
 from .recheck import recheck
+from .record import RunRecord
 from .replacements import Replacement, ReplacementState, await_replacement, read_siblings
 from .taints import SteeringTaints
 
@@ -51,11 +51,11 @@ class Applier:
         history: EvictionHistory,
         taints: SteeringTaints,
         read_budgets: Callable[[], Sequence[DisruptionBudget]],
-        outcome: Outcome,
+        outcome: RunRecord,
     ) -> None:
         self._client, self._snapshot, self._policy, self._outcome = client, snapshot, policy, outcome
         self._history, self._taints, self._read_budgets = history, taints, read_budgets
-        self._progress = Progress()
+        self._progress = RunProgress()
         self._requested_at: dict[str, float] = {}
         self._refusals: Counter[str] = Counter()
         self._first_error: ApiError | None = None
@@ -124,7 +124,7 @@ class Applier:
             return False
         return True
 
-    def _request(self, eviction: PlannedEviction) -> Reply:
+    def _request(self, eviction: PlannedEviction) -> EvictionReply:
         """Asks for the eviction. It is written to the history first, so that a crash cannot cost the cooldown."""
         progress, uid = self._progress, eviction.pod.uid
         self._requested_at[uid] = self._client.now()
@@ -146,7 +146,7 @@ class Applier:
             self._remember()
         return reply
 
-    def _note_refusal(self, eviction: PlannedEviction, reply: Reply) -> None:
+    def _note_refusal(self, eviction: PlannedEviction, reply: EvictionReply) -> None:
         pod, progress = eviction.pod, self._progress
         progress.refused_pods[pod.uid] = reply.reason
         self._first_error = self._first_error or reply.error

@@ -30,7 +30,7 @@ class Answer(Enum):
     GONE = auto()
 
 
-class Reply(NamedTuple):
+class EvictionReply(NamedTuple):
     """An answer, and why the pod stays if it does. `error` is set if something is at fault, such as the role."""
 
     answer: Answer
@@ -38,7 +38,7 @@ class Reply(NamedTuple):
     error: ApiError | None = None
 
 
-def evict(client: Client, pod: DetailedPod) -> Reply:
+def evict(client: Client, pod: DetailedPod) -> EvictionReply:
     """Asks exactly once, because after a 429 a second request could set off a second disruption.
 
     Raises an ApiError for a failure that is not about this pod.
@@ -53,7 +53,7 @@ def evict(client: Client, pod: DetailedPod) -> Reply:
         client.request('POST', path_of('v1', 'pods', pod.namespace, pod.name, 'eviction'), body=body)
     except ApiError as error:
         return _interpret(error)
-    return Reply(Answer.EVICTED)
+    return EvictionReply(Answer.EVICTED)
 
 
 def may_have_happened(error: ApiError) -> bool:
@@ -61,28 +61,28 @@ def may_have_happened(error: ApiError) -> bool:
     return not HTTPStatus.BAD_REQUEST <= error.code < HTTPStatus.INTERNAL_SERVER_ERROR
 
 
-def _interpret(error: ApiError) -> Reply:
+def _interpret(error: ApiError) -> EvictionReply:
     # The message may quote the pod's name, which can hold no space or capital and so none of these phrases.
     message = str(error.status.get('message') or '')
     quote = shorten(message, _LONGEST_QUOTE)
     if 'denied the request' in message or 'denied request' in message:  # A webhook or an admission policy says so.
         if error.code != HTTPStatus.TOO_MANY_REQUESTS:
-            return Reply(Answer.REFUSED, f'its eviction was refused: {quote}')
+            return EvictionReply(Answer.REFUSED, f'its eviction was refused: {quote}')
         if 'triggered evacuation' in message or 'evacuation in progress' in message.lower():
-            return Reply(Answer.MIGRATING)
-        return Reply(Answer.UNCONFIRMED, f'a webhook put off its eviction, and may move it by itself: {quote}')
+            return EvictionReply(Answer.MIGRATING)
+        return EvictionReply(Answer.UNCONFIRMED, f'a webhook put off its eviction, and may move it by itself: {quote}')
     if 'disruption budget' in message or 'PodDisruptionBudget' in message:
-        return Reply(Answer.REFUSED, f'a PodDisruptionBudget refused its eviction ({error.code})')
+        return EvictionReply(Answer.REFUSED, f'a PodDisruptionBudget refused its eviction ({error.code})')
     if 'is being terminated' in message:
-        return Reply(Answer.NAMESPACE_REFUSED, 'its namespace is being deleted')
+        return EvictionReply(Answer.NAMESPACE_REFUSED, 'its namespace is being deleted')
     if error.code in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
-        return Reply(Answer.GONE, 'it went away or was replaced before its eviction')
+        return EvictionReply(Answer.GONE, 'it went away or was replaced before its eviction')
     if error.code in _ENDS_THE_RUN:
         raise error
     if may_have_happened(error) and 'failed calling webhook' not in message:
-        return Reply(Answer.UNCONFIRMED, f'{NO_CLEAR_ANSWER}: {quote}', error)
+        return EvictionReply(Answer.UNCONFIRMED, f'{NO_CLEAR_ANSWER}: {quote}', error)
     answer = Answer.NAMESPACE_REFUSED if 'cannot create resource' in message else Answer.REFUSED
-    return Reply(answer, f'its eviction failed ({error.code}): {quote}', error)
+    return EvictionReply(answer, f'its eviction failed ({error.code}): {quote}', error)
 
 
 def record_event(client: Client, eviction: PlannedEviction) -> None:

@@ -25,9 +25,9 @@ from ..sources.queue_reader import QueueReader
 from ..sources.workloads import decode_workload
 from ..state.view import ClusterView
 from ..text import some
-from .outcome import Outcome
 from .planner.policy import Policy
 from .planner.snapshot import Snapshot
+from .record import RunRecord
 
 T = TypeVar('T')
 
@@ -47,7 +47,7 @@ class LoadSource(Protocol):
 class SnapshotReader:
     """Reads in three steps, so that a calm cluster costs only the first two. What it leaves out goes in `outcome`."""
 
-    def __init__(self, client: Client, source: LoadSource, policy: Policy, outcome: Outcome) -> None:
+    def __init__(self, client: Client, source: LoadSource, policy: Policy, outcome: RunRecord) -> None:
         self._client, self._source, self._policy, self._outcome = client, source, policy, outcome
 
     def read_nodes(self) -> Snapshot:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from ..model.load import Load
-from .outcome import Outcome
 from .planner.results import PlannedEviction
+from .record import RunRecord
 from .replacements import Replacement
 
 
@@ -62,7 +62,7 @@ class RebalanceReport:
     warnings: list[str]
 
 
-def build_report(outcome: Outcome) -> RebalanceReport:
+def build_report(outcome: RunRecord) -> RebalanceReport:
     nodes = outcome.hot_nodes
     evictions = [eviction for node in nodes for eviction in node.evictions]
     return RebalanceReport(

@@ -9,11 +9,11 @@ from ..problem import Problem
 from ..text import some
 from .apply import Applier
 from .history import DEFAULT_CONFIGMAP, EvictionHistory
-from .outcome import Outcome
 from .planner.plan import plan
 from .planner.policy import Policy
 from .planner.snapshot import STEERING_TAINT, Snapshot
 from .read import LoadSource, SnapshotReader
+from .record import RunRecord
 from .taints import SteeringTaints, may_taint
 
 
@@ -26,9 +26,9 @@ class Rebalancer:
     policy: Policy
     configmap: str = DEFAULT_CONFIGMAP
 
-    def run(self, apply: bool) -> Outcome:
+    def run(self, apply: bool) -> RunRecord:
         """A failure is returned in the outcome, together with whatever was done before it."""
-        outcome = Outcome(apply)
+        outcome = RunRecord(apply)
         reader = SnapshotReader(self.client, self.source, self.policy, outcome)
         try:
             snapshot = reader.read_nodes()
@@ -45,7 +45,7 @@ class Rebalancer:
             outcome.problem = Problem(problem.cause, remedy)
         return outcome
 
-    def _relieve(self, snapshot: Snapshot, reader: SnapshotReader, taints: SteeringTaints, outcome: Outcome) -> None:
+    def _relieve(self, snapshot: Snapshot, reader: SnapshotReader, taints: SteeringTaints, outcome: RunRecord) -> None:
         client, policy = self.client, self.policy
         if not snapshot.hot_nodes(policy):
             return
@@ -58,7 +58,7 @@ class Rebalancer:
             outcome.hot_nodes = plan(snapshot, policy)
 
     @staticmethod
-    def _remove_taints(taints: SteeringTaints, outcome: Outcome) -> None:
+    def _remove_taints(taints: SteeringTaints, outcome: RunRecord) -> None:
         """Removes the steering taints. A dry run only points them out."""
         failure = taints.remove_all() if outcome.applied else None
         if taints.tainted:

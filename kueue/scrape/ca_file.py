@@ -5,7 +5,7 @@ import ssl
 from contextlib import suppress
 from typing import Any
 
-from .errors import Link, ScrapeProblem
+from .errors import ScrapeProblem, ScrapeStep
 
 
 class CaFile:
@@ -35,11 +35,11 @@ class CaFile:
 
         The handshake alone cannot tell a missing or outdated file from Kueue's default certificate.
         """
-        if self._path and problem.link == Link.TLS:
+        if self._path and problem.link == ScrapeStep.TLS:
             self._require_certificate()
             if 'cannot be verified' in problem.cause:
                 remedy = f'If the certificate was renewed, copy its CA to {self._path} again. {problem.remedy}'
-                raise ScrapeProblem(Link.TLS, problem.cause, remedy) from None
+                raise ScrapeProblem(ScrapeStep.TLS, problem.cause, remedy) from None
 
     def _require_certificate(self) -> None:
         try:
@@ -48,7 +48,7 @@ class CaFile:
         except OSError as error:
             why = 'it holds no certificate' if isinstance(error, ssl.SSLError) else error.strerror
             raise ScrapeProblem(
-                Link.TLS,
+                ScrapeStep.TLS,
                 f'Cannot use the CA file {self._path}: {why}',
                 'Put the certificate there, as PEM. With the shipped Helm values, create the ConfigMap kueue-check-ca.',
             ) from None

@@ -34,7 +34,7 @@ class PageContext(NamedTuple):
     process_tags: tuple[str, ...] = ()
 
 
-class Scope(NamedTuple):
+class TagScope(NamedTuple):
     """All that the tags of a sample depend on in its family. Families of one scope tag equal labels alike."""
 
     about_queues: bool
@@ -42,7 +42,7 @@ class Scope(NamedTuple):
     type: str
 
     @classmethod
-    def of(cls, metric: Metric) -> 'Scope':
+    def of(cls, metric: Metric) -> 'TagScope':
         return cls(is_about_queues(metric.name), metric.name.startswith(LOCAL_QUEUE_PREFIX), metric.type)
 
 
@@ -92,10 +92,10 @@ class Pipeline(OpenMetricsScraper):
     def correction(self, metric: Metric) -> Correction:
         return Correction(metric, self.context.version, self.limit_is_set)
 
-    def subject(self, labels: Mapping[str, str], scope: Scope) -> Subject:
+    def subject(self, labels: Mapping[str, str], scope: TagScope) -> Subject:
         return self.queue_tags.subject(labels, scope.of_local_queue) if scope.about_queues else _NO_SUBJECT
 
-    def tag_samples(self, metric: Metric, scope: Scope) -> Iterator[TaggedSample]:
+    def tag_samples(self, metric: Metric, scope: TagScope) -> Iterator[TaggedSample]:
         """Yields each sample that the user's label filters let through, with all its tags and its hostname."""
         self.rename_labels = self._local_queue_renames if scope.of_local_queue else self._renames
         # An endpoints check is tagged with the controller's namespace, and a LocalQueue is in another.
@@ -152,7 +152,7 @@ class Pipeline(OpenMetricsScraper):
             self._transform(correction.flag, flags)
 
     def _transform(self, metric: Metric, samples: list[Sample]) -> None:
-        transformer, scope = self.metric_transformer.get(metric), Scope.of(metric)
+        transformer, scope = self.metric_transformer.get(metric), TagScope.of(metric)
         if transformer is None:
             return
         for part, flush in self._by_flush(samples, scope):
@@ -160,7 +160,7 @@ class Pipeline(OpenMetricsScraper):
             runtime_data = {'flush_first_value': flush, 'static_tags': self.static_tags}
             transformer(metric, self.tag_samples(metric, scope), runtime_data)
 
-    def _by_flush(self, samples: list[Sample], scope: Scope) -> list[tuple[list[Sample], bool]]:
+    def _by_flush(self, samples: list[Sample], scope: TagScope) -> list[tuple[list[Sample], bool]]:
         """With new tags, an old counter looks new to the Agent, which must not count its whole value."""
         changed = self.queue_tags.changed
         if not changed:

@@ -15,7 +15,7 @@ from .ca_file import CaFile
 from .cache.page_cache import PageCaches
 from .cardinality import SeriesCount, count_series
 from .corrections import LimitIsSet
-from .errors import Link, ScrapeProblem
+from .errors import ScrapeProblem, ScrapeStep
 from .fetch import Fetcher
 from .options import with_defaults
 from .page import START_FAMILY, MetricsPage, PageFacts
@@ -77,7 +77,7 @@ class KueueScraper(Pipeline):
             self.submit_health_check(ServiceCheck.OK)
             return
         self.submit_health_check(ServiceCheck.CRITICAL, message=str(problem))
-        if not (self.ignore_connection_errors and problem.link in (Link.CONNECT, Link.TLS)):
+        if not (self.ignore_connection_errors and problem.link in (ScrapeStep.CONNECT, ScrapeStep.TLS)):
             raise problem
         self.check.log.warning('%s', problem)
 

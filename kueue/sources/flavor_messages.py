@@ -40,7 +40,7 @@ _SKIPPED_THIS_CYCLE = re.compile(r'not found in the nomination mapping')
 _PREEMPTING = re.compile(r'\. (?:Pending the (?:preemption|migration) of|Preempting \d+ workload)')
 
 
-class FlavorReport(NamedTuple):
+class FlavorMessage(NamedTuple):
     """What such a message says. The fields mean what they do in `Wait`."""
 
     cause: Cause
@@ -51,7 +51,7 @@ class FlavorReport(NamedTuple):
     lacks_room: bool = False  # One flavor had the quota, and its nodes had no room.
 
 
-def read_flavors(message: str) -> FlavorReport | None:
+def read_flavors(message: str) -> FlavorMessage | None:
     """Return None if the message is of another kind."""
     if not message.startswith(_POD_SET):
         return None
@@ -63,9 +63,9 @@ def read_flavors(message: str) -> FlavorReport | None:
     )
 
 
-def _read_pod_set(text: str) -> FlavorReport:
+def _read_pod_set(text: str) -> FlavorMessage:
     if _NO_RESOURCE.search(text):
-        return FlavorReport(Cause.NO_MATCHING_FLAVOR)
+        return FlavorMessage(Cause.NO_MATCHING_FLAVOR)
     shares: dict[str, float] = {}
     for flavor, comparison in _TOO_BIG.findall(text):
         shares[flavor] = min(_fitting_share(comparison), shares.get(flavor, 1))
@@ -83,7 +83,7 @@ def _read_pod_set(text: str) -> FlavorReport:
     else:
         cause = Cause.NO_MATCHING_FLAVOR if mismatched else Cause.OTHER
     too_small = frozenset(shares.keys() - mismatched)
-    return FlavorReport(cause, ruled_out, shortfalls, too_small, max(shares.values(), default=None), bool(placement))
+    return FlavorMessage(cause, ruled_out, shortfalls, too_small, max(shares.values(), default=None), bool(placement))
 
 
 def _fitting_share(comparison: str) -> float:

@@ -8,7 +8,7 @@ from sys import intern
 from ..kube.client import Json
 from ..model.causes import Cause, Wait
 from .fields import kept
-from .flavor_messages import FlavorReport, read_flavors
+from .flavor_messages import FlavorMessage, read_flavors
 
 _LONGEST_MESSAGE = 32 * 1024  # The API's schema allows no more in a condition.
 _FAILED_CHECK_STATES = ('Retry', 'Rejected')
@@ -120,7 +120,7 @@ def read_wait(reason: str, message: str, held_back_by: str | None = None, backin
     )
 
 
-def _weigh(by_reason: Cause | None, flavors: FlavorReport) -> Cause:
+def _weigh(by_reason: Cause | None, flavors: FlavorMessage) -> Cause:
     """Decide between a detailed reason and the message, each of which can tell what the other cannot."""
     if by_reason is None:
         return flavors.cause

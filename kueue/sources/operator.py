@@ -41,7 +41,7 @@ class HealthStatus(StrEnum):
     UNKNOWN = 'UNKNOWN'
 
 
-class Health(NamedTuple):
+class OperatorHealth(NamedTuple):
     """The operator's verdict on Kueue. `problem` is None only when the status is OK.
 
     `deployed` is False without a Kueue resource. The CRD outlives an uninstall, and another Kueue may run by then.
@@ -58,7 +58,7 @@ def served_version(client: Client) -> str | None:
     return next(iter(served_versions(client, GROUP)), None)
 
 
-def read_health(client: Client, version: str) -> Health:
+def read_health(client: Client, version: str) -> OperatorHealth:
     try:
         raw = client.get(path_of(version, 'kueues', None, RESOURCE_NAME))
     except ApiError as error:
@@ -66,11 +66,11 @@ def read_health(client: Client, version: str) -> Health:
             raise
         cause = f"Red Hat's operator has no Kueue resource named {RESOURCE_NAME}, so it deploys nothing"
         remedy = f'Create that resource, or delete the CRD kueues.{GROUP} if the operator is gone.'
-        return Health(HealthStatus.WARNING, Problem(cause, remedy), deployed=False)
+        return OperatorHealth(HealthStatus.WARNING, Problem(cause, remedy), deployed=False)
     return decode_health(raw, client.now())
 
 
-def decode_health(raw: Json, now: float) -> Health:
+def decode_health(raw: Json, now: float) -> OperatorHealth:
     # Once a deletion has begun, the operator no longer updates the status.
     if deleted := raw['metadata'].get('deletionTimestamp'):
         age = now - datetime.fromisoformat(deleted).timestamp()
@@ -80,7 +80,7 @@ def decode_health(raw: Json, now: float) -> Health:
     available, degraded = conditions.get('Available'), conditions.get('Degraded', {})
     if available is None:
         problem = Problem("Red Hat's operator has not reported on Kueue yet", f'Check {_LOG}.')
-        return Health(HealthStatus.WARNING, problem)
+        return OperatorHealth(HealthStatus.WARNING, problem)
 
     # Release 1.0.0 leaves readyReplicas unset, but has the number in this message.
     in_message = _READY.fullmatch(available.get('message') or '')
@@ -90,14 +90,14 @@ def decode_health(raw: Json, now: float) -> Health:
     if degraded.get('status') == 'True':
         faults.append(degraded)
     if not faults:
-        return Health(HealthStatus.OK, None, ready)
+        return OperatorHealth(HealthStatus.OK, None, ready)
 
     # Available is False with one replica of two, while Kueue still works.
     is_down = not is_available and not ready
     messages = dict.fromkeys(_quoted(fault.get('message') or fault.get('reason')) for fault in faults)
     remedies = dict.fromkeys(_REMEDIES.get(fault.get('reason'), _PODS) for fault in faults)
     problem = Problem(f'Kueue is {"unavailable" if is_down else "degraded"}: {"; ".join(messages)}', ' '.join(remedies))
-    return Health(HealthStatus.CRITICAL if is_down else HealthStatus.WARNING, problem, ready)
+    return OperatorHealth(HealthStatus.CRITICAL if is_down else HealthStatus.WARNING, problem, ready)
 
 
 def opted_in(client: Client, names: Collection[str]) -> dict[str, bool]:
@@ -111,13 +111,13 @@ def opted_in(client: Client, names: Collection[str]) -> dict[str, bool]:
     return found
 
 
-def _health_during_deletion(age: float, finalizers: list[str]) -> Health:
+def _health_during_deletion(age: float, finalizers: list[str]) -> OperatorHealth:
     if age < STUCK_SECONDS:
         problem = Problem('The Kueue resource is being deleted', 'If that is not meant, create it anew.')
-        return Health(HealthStatus.WARNING, problem)
+        return OperatorHealth(HealthStatus.WARNING, problem)
     cause = f'The deletion of the Kueue resource has been stuck for {duration(age)} on {_quoted(", ".join(finalizers))}'
     remedy = f'The operator must be running to finish it: reinstall the operator if it is gone, else check {_LOG}.'
-    return Health(HealthStatus.CRITICAL, Problem(cause, remedy))
+    return OperatorHealth(HealthStatus.CRITICAL, Problem(cause, remedy))
 
 
 def _quoted(value: object) -> str:

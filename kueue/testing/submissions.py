@@ -64,7 +64,7 @@ class SubmittedServiceCheck(Tagged):
 
 
 @dataclass(frozen=True)
-class Run:
+class CheckRun:
     """All that one run sent to the Agent, and what the Agent's status page would show for it."""
 
     metrics: list[SubmittedMetric]
@@ -78,9 +78,9 @@ class Run:
     def failed(self) -> bool:
         return bool(self.errors) or any(check['status'] == 'CRITICAL' for check in self.service_checks)
 
-    def __add__(self, other: 'Run') -> 'Run':
+    def __add__(self, other: 'CheckRun') -> 'CheckRun':
         """Joins the runs of two instances."""
-        return Run(**{name: values + getattr(other, name) for name, values in vars(self).items()})
+        return CheckRun(**{name: values + getattr(other, name) for name, values in vars(self).items()})
 
 
 def stand_in_for_agent() -> None:
@@ -97,12 +97,12 @@ def read_cluster(checks: list[KueueCheck]) -> None:
             check.reporter.begin(patience=_FIRST_LIST_SECONDS)
 
 
-def run_once(checks: list[KueueCheck]) -> Run:
+def run_once(checks: list[KueueCheck]) -> CheckRun:
     """Runs each check once, and returns what they sent together."""
     aggregator.reset()
     tagger.reset()
     reports = [check.run() for check in checks]
-    return Run(
+    return CheckRun(
         metrics=[
             SubmittedMetric(name=name, type=_TYPES[metric.type], value=metric.value, tags=list(metric.tags))
             for name in aggregator.metric_names

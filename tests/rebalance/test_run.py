@@ -17,7 +17,7 @@ from datadog_checks.kueue.kube.errors import ApiError
 from datadog_checks.kueue.kube.listing import read_list
 from datadog_checks.kueue.problem import Problem
 from datadog_checks.kueue.rebalance import apply, read, taints
-from datadog_checks.kueue.rebalance.evict import Answer, Reply
+from datadog_checks.kueue.rebalance.evict import Answer, EvictionReply
 from datadog_checks.kueue.rebalance.history import DEFAULT_CONFIGMAP, EvictionHistory
 from datadog_checks.kueue.rebalance.planner import impact
 from datadog_checks.kueue.sources.detailed_pods import decode_detailed_pod
@@ -393,7 +393,9 @@ def test_an_event_that_cannot_be_written_does_not_end_the_run(scene, monkeypatch
 @pytest.mark.parametrize(('answer', 'evictions'), [(Answer.MIGRATING, ['a']), (Answer.UNCONFIRMED, [])])
 def test_a_429_after_which_the_pod_may_move_counts_against_the_limits(scene, monkeypatch, answer, evictions):
     asked = []
-    monkeypatch.setattr(apply, 'evict', lambda _, evicted: asked.append(evicted.name) or Reply(answer, 'put off'))
+    monkeypatch.setattr(
+        apply, 'evict', lambda _, evicted: asked.append(evicted.name) or EvictionReply(answer, 'put off')
+    )
     scene.measure(*NODES, pod('a', 12), pod('b', 11), pod('c', 5))
     assert scene.run('--apply', '--max-per-run=1') == evictions
     assert scene.run('--apply') == []
@@ -401,7 +403,9 @@ def test_a_429_after_which_the_pod_may_move_counts_against_the_limits(scene, mon
 
 
 def test_a_run_whose_every_eviction_fails_is_an_error(scene, monkeypatch):
-    monkeypatch.setattr(apply, 'evict', lambda *_: Reply(Answer.REFUSED, 'failed', ApiError('Forbidden', '', 403)))
+    monkeypatch.setattr(
+        apply, 'evict', lambda *_: EvictionReply(Answer.REFUSED, 'failed', ApiError('Forbidden', '', 403))
+    )
     scene.measure(*NODES, *(pod(f'p{i}', 21) for i in range(6)))
     assert scene.run('--apply', status=1) == []
     assert sorted(scene.stays.values()) == ['5 evictions from this node were refused', *['failed'] * 5]

@@ -18,7 +18,7 @@ from ...check import KueueCheck
 from ...problem import Problem
 from ...testing.fake_cluster import FakeCluster
 from ...testing.replay import Replay, catch_up, read_recording
-from ...testing.submissions import Run, read_cluster, run_once, stand_in_for_agent
+from ...testing.submissions import CheckRun, read_cluster, run_once, stand_in_for_agent
 from ...text import duration
 from ..main import main as run_command
 from ..render.output import Terminal, print_json, write
@@ -95,12 +95,12 @@ def main(args: argparse.Namespace) -> int:
     return max(int(runs[-1].failed), *statuses)
 
 
-def _run_check(replay: Replay, server: FakeCluster) -> list[Run]:
+def _run_check(replay: Replay, server: FakeCluster) -> list[CheckRun]:
     stand_in_for_agent()
     instance = {'openmetrics_endpoint': f'{server.url}/0/metrics', 'skip_proxy': True, 'lease': ''}
     check = KueueCheck('kueue', {}, [instance])
     check.check_id, check.client = 'kueue:demo', replay.client()
-    runs: list[Run] = []
+    runs: list[CheckRun] = []
     try:
         for _ in replay.ticks():
             if not runs:
@@ -140,7 +140,7 @@ def _show_answer(server: FakeCluster, question: Question) -> int:
     return status
 
 
-def _show_submissions(runs: list[Run], most_events: int | None) -> None:
+def _show_submissions(runs: list[CheckRun], most_events: int | None) -> None:
     _show_title('Who used the GPUs? The check sends this to Datadog as metrics.')
     show_gpu_hours(runs)
     _show_title('What happened to my job? The check sends each step as an event.')

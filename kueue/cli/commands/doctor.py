@@ -11,7 +11,7 @@ from ...doctor.api import ApiDiagnosis
 from ...doctor.endpoint import check_endpoint
 from ...doctor.findings import Finding, Link, Result, attempt
 from ...doctor.installation import check_services, check_visibility
-from ...doctor.scope import Scope, ServiceAccount
+from ...doctor.scope import AccessScope, ServiceAccount
 from ...kube.client import Client
 from ...problem import Problem
 from ...testing.submissions import stand_in_for_agent
@@ -76,7 +76,7 @@ def _examine_instance(check: KueueCheck, args: argparse.Namespace) -> Iterator[F
         yield _workloads_are_off(check)
         return
     as_configured = bool(check.instance.get('kube_config_dict')) and not (args.kubeconfig or args.context)
-    scope = replace(Scope.of_instance(check.config), client_is_agent=as_configured)
+    scope = replace(AccessScope.of_instance(check.config), client_is_agent=as_configured)
     metrics_were_read = any(each.link is Link.PAGE and each.result is Result.PASS for each in of_endpoint)
     yield from _examine_cluster(
         check.client, _with_flags(scope, args), needs_service=bool(scraper) and not metrics_were_read
@@ -86,10 +86,10 @@ def _examine_instance(check: KueueCheck, args: argparse.Namespace) -> Iterator[F
 def _examine_without_instance(args: argparse.Namespace) -> Iterator[Finding]:
     yield _NO_ENDPOINT_GIVEN
     with contextlib.closing(cluster_client(args)) as client:
-        yield from _examine_cluster(client, _with_flags(Scope(), args), needs_service=True)
+        yield from _examine_cluster(client, _with_flags(AccessScope(), args), needs_service=True)
 
 
-def _examine_cluster(client: Client, scope: Scope, needs_service: bool) -> Iterator[Finding]:
+def _examine_cluster(client: Client, scope: AccessScope, needs_service: bool) -> Iterator[Finding]:
     client.timeout = min(client.timeout, TIMEOUT_SECONDS)
     api = ApiDiagnosis(client, scope)
     yield from api.findings()
@@ -103,7 +103,7 @@ def _examine_cluster(client: Client, scope: Scope, needs_service: bool) -> Itera
         yield _OWN_ACCESS
 
 
-def _with_flags(scope: Scope, args: argparse.Namespace) -> Scope:
+def _with_flags(scope: AccessScope, args: argparse.Namespace) -> AccessScope:
     """In a pod, the command is taken to be in the Agent's container, and so to have the Agent's credentials."""
     return replace(
         scope,

@@ -14,7 +14,7 @@ from operator import add
 from ...check import KueueCheck
 from ...problem import Problem
 from ...scrape.cardinality import SeriesCount, count_series
-from ...testing.submissions import Run, read_cluster, run_once, stand_in_for_agent
+from ...testing.submissions import CheckRun, read_cluster, run_once, stand_in_for_agent
 from .. import values
 from ..config import add_config_arguments, load_checks, misspellings
 from ..render.output import print_json, show_progress
@@ -28,7 +28,7 @@ _MOST_EVENTS = 200
 class RunReport:
     """What the command prints: each run of all the instances together, and the series of each instance."""
 
-    runs: list[Run]
+    runs: list[CheckRun]
     series: list[SeriesCount]
 
 
@@ -66,9 +66,9 @@ def main(args: argparse.Namespace) -> int:
     return int(report.runs[-1].failed)
 
 
-def _run_all(checks: list[KueueCheck], times: int, interval: float) -> list[list[Run]]:
+def _run_all(checks: list[KueueCheck], times: int, interval: float) -> list[list[CheckRun]]:
     """Returns, for each round, the run of each check. Ctrl-C ends it with the rounds that are complete."""
-    rounds: list[list[Run]] = []
+    rounds: list[list[CheckRun]] = []
     try:
         show_progress('Reading the cluster')
         read_cluster(checks)
@@ -82,7 +82,7 @@ def _run_all(checks: list[KueueCheck], times: int, interval: float) -> list[list
     return rounds
 
 
-def _series_of(runs: list[Run]) -> SeriesCount:
+def _series_of(runs: list[CheckRun]) -> SeriesCount:
     """Counts the last run's series, and the buckets of earlier ones, which are not sent again until they change."""
     buckets = [metric for run in runs[:-1] for metric in run.metrics if metric['name'].endswith('.bucket')]
     metrics = {(metric['name'], frozenset(metric['tags'])) for metric in (*buckets, *runs[-1].metrics)}

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from ...scrape.cardinality import SeriesCount
-from ...testing.submissions import Run, SubmittedEvent, SubmittedMetric, tag
+from ...testing.submissions import CheckRun, SubmittedEvent, SubmittedMetric, tag
 from ...text import duration
 from .output import Terminal, counted
 
@@ -20,7 +20,7 @@ _BAR_WIDTH = 20
 _HOUR = 3600
 
 
-def show_summary(runs: list[Run], most_events: int | None) -> None:
+def show_summary(runs: list[CheckRun], most_events: int | None) -> None:
     """Prints each section that has something to show. With no `most_events`, every event is listed."""
     terminal = Terminal(_COLOURS)
     _show_quota(terminal, runs)
@@ -55,7 +55,7 @@ def _show_table(terminal: Terminal, title: str, headers: list[str], rows: list[l
         terminal.line()
 
 
-def _show_quota(terminal: Terminal, runs: list[Run]) -> None:
+def _show_quota(terminal: Terminal, runs: list[CheckRun]) -> None:
     keys = 'kueue_cluster_queue', _FLAVOR
     usage = [_sum_by(run.metrics, 'cluster_queue.resource_usage.gpu', *keys) for run in runs]
     quotas = _sum_by(runs[-1].metrics, 'cluster_queue.nominal_quota.gpu', *keys)
@@ -68,7 +68,7 @@ def _show_quota(terminal: Terminal, runs: list[Run]) -> None:
     _show_table(terminal, 'GPU use against quota', ['ClusterQueue', 'Flavor', '>Used', '>Quota', '>Peak', ''], rows)
 
 
-def _show_waiting(terminal: Terminal, run: Run) -> None:
+def _show_waiting(terminal: Terminal, run: CheckRun) -> None:
     queue_keys = 'kube_namespace', 'kueue_local_queue'
     jobs = _sum_by(run.metrics, 'workload.waiting', *queue_keys, 'kueue_wait_cause')
     gpus = _sum_by(run.metrics, 'workload.waiting_resources.gpu', *queue_keys, 'kueue_wait_cause')
@@ -87,7 +87,7 @@ def _show_waiting(terminal: Terminal, run: Run) -> None:
     _show_table(terminal, 'Waiting now', ['LocalQueue', 'Cause', '>Jobs', '>GPUs', ">Queue's oldest"], rows)
 
 
-def show_gpu_hours(runs: list[Run]) -> None:
+def show_gpu_hours(runs: list[CheckRun]) -> None:
     """Prints what each team held of each flavor. Flavors are not added up, since their GPUs differ."""
     counts = [metric for run in runs for metric in run.metrics if metric['type'] == 'count']
     failures = [metric for metric in counts if tag(metric, 'kueue_outcome') == 'failed']
@@ -109,7 +109,7 @@ def show_gpu_hours(runs: list[Run]) -> None:
     _show_table(Terminal(), 'GPU-hours by flavor and team', headers, rows)
 
 
-def show_events(runs: list[Run], most: int | None) -> None:
+def show_events(runs: list[CheckRun], most: int | None) -> None:
     """Prints a timeline of at most `most` events, and the whole text of one preemption."""
     terminal, events = Terminal(_COLOURS), [event for run in runs for event in run.events]
     if not events:
@@ -158,7 +158,7 @@ def _timeline_order(event: SubmittedEvent) -> tuple[int, str, int]:
     return event['timestamp'], event['aggregation_key'], int(tag(event, 'kueue_workload_event_index'))
 
 
-def show_health(runs: list[Run]) -> None:
+def show_health(runs: list[CheckRun]) -> None:
     """Prints the last run's service checks and errors, every warning, and how much was sent."""
     terminal, last = Terminal(_COLOURS), runs[-1]
     terminal.heading('Service checks')

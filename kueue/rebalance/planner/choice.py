@@ -32,7 +32,7 @@ class Rank(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Candidate:
+class EvictablePod:
     """A pod that may be evicted. `usage` is its load in cores and bytes, and `relief` in percent of its node."""
 
     pod: DetailedPod
@@ -49,14 +49,14 @@ class Candidate:
 class Bookings(Protocol):
     """Keeps track of what a set of evictions uses up, while the search tries one set after another."""
 
-    def book(self, candidate: Candidate) -> bool:
+    def book(self, candidate: EvictablePod) -> bool:
         """Books the eviction if it can go together with all those that are booked."""
 
-    def cancel(self, candidate: Candidate) -> None:
+    def cancel(self, candidate: EvictablePod) -> None:
         """Takes a booking back."""
 
 
-def remaining(excess: Load, victims: Sequence[Candidate]) -> Load:
+def remaining(excess: Load, victims: Sequence[EvictablePod]) -> Load:
     """What is left of the excess once the victims have gone."""
     return Load(excess.cpu - sum(v.relief.cpu for v in victims), excess.memory - sum(v.relief.memory for v in victims))
 
@@ -66,7 +66,7 @@ def reached(excess: Load) -> bool:
     return excess.cpu <= _ROUNDING and excess.memory <= _ROUNDING
 
 
-def share(candidate: Candidate, excess: Load) -> float:
+def share(candidate: EvictablePod, excess: Load) -> float:
     """How much of the excess the pod accounts for."""
     cpu, memory = excess
     relief = candidate.relief
@@ -74,8 +74,8 @@ def share(candidate: Candidate, excess: Load) -> float:
 
 
 def choose_enough(
-    candidates: Sequence[Candidate], excess: Load, urgent: Load, limit: int, bookings: Bookings
-) -> list[Candidate] | None:
+    candidates: Sequence[EvictablePod], excess: Load, urgent: Load, limit: int, bookings: Bookings
+) -> list[EvictablePod] | None:
     """Returns the cheapest victims that remove the excess, cut to `limit`, or None if no set of them does.
 
     `excess` is the load above the target, and `urgent` is the part of it that keeps the node hot. The victims can be
@@ -92,28 +92,28 @@ def choose_enough(
 
 
 def choose_helpful(
-    candidates: Sequence[Candidate], excess: Load, urgent: Load, limit: int, bookings: Bookings
-) -> list[Candidate]:
+    candidates: Sequence[EvictablePod], excess: Load, urgent: Load, limit: int, bookings: Bookings
+) -> list[EvictablePod]:
     """Where no set removes the excess, returns those that help enough for what they cost, the lowest rank first."""
     helpful = [c for c in _largest_first(candidates, excess) if share(c, excess) >= NEGLIGIBLE_SHARE * c.cost]
     victims, cost = _in_order(sorted(helpful, key=lambda c: c.rank), excess, bookings), _costs(helpful)
     return _within_limit(_trimmed(victims, [], cost, excess, bookings), cost, urgent, limit, bookings)
 
 
-def _largest_first(candidates: Sequence[Candidate], excess: Load) -> list[Candidate]:
+def _largest_first(candidates: Sequence[EvictablePod], excess: Load) -> list[EvictablePod]:
     """The candidates that account for any of the excess."""
     shares = {candidate: share(candidate, excess) for candidate in candidates}
     return sorted((c for c in candidates if shares[c] > 0), key=shares.__getitem__, reverse=True)
 
 
-def _costs(candidates: Sequence[Candidate]) -> dict[Candidate, int]:
+def _costs(candidates: Sequence[EvictablePod]) -> dict[EvictablePod, int]:
     ranks = sorted({candidate.rank for candidate in candidates})
     return {c: round(_SECONDS_PER_HOUR * c.cost) << (_RANK_BITS * ranks.index(c.rank)) for c in candidates}
 
 
 def _within_limit(
-    victims: list[Candidate], cost: dict[Candidate, int], urgent: Load, limit: int, bookings: Bookings
-) -> list[Candidate]:
+    victims: list[EvictablePod], cost: dict[EvictablePod, int], urgent: Load, limit: int, bookings: Bookings
+) -> list[EvictablePod]:
     """Where the limit cuts a plan short, those go that bring the node under its threshold."""
     if len(victims) > limit and not reached(remaining(urgent, victims[:limit])):
         cooling = _cheapest(sorted(victims, key=lambda c: -share(c, urgent)), cost, urgent, limit, bookings)
@@ -121,7 +121,7 @@ def _within_limit(
     return victims[:limit]
 
 
-def _in_order(pool: Sequence[Candidate], excess: Load, bookings: Bookings) -> list[Candidate]:
+def _in_order(pool: Sequence[EvictablePod], excess: Load, bookings: Bookings) -> list[EvictablePod]:
     """Takes pods in the pool's order for as long as they help."""
     victims = []
     for candidate in pool:
@@ -134,15 +134,15 @@ def _in_order(pool: Sequence[Candidate], excess: Load, bookings: Bookings) -> li
 
 
 def _cheapest(
-    pool: Sequence[Candidate], cost: dict[Candidate, int], excess: Load, limit: int, bookings: Bookings
-) -> list[Candidate]:
+    pool: Sequence[EvictablePod], cost: dict[EvictablePod, int], excess: Load, limit: int, bookings: Bookings
+) -> list[EvictablePod]:
     """Finds the cheapest set that removes the excess, or none, by branch and bound. The largest pods come first."""
     # These are the bounds: the best that any pod from each position on can offer.
     most_cpu = list(accumulate((c.relief.cpu for c in reversed(pool)), max))[::-1]
     most_memory = list(accumulate((c.relief.memory for c in reversed(pool)), max))[::-1]
     least_cost = list(accumulate((cost[c] for c in reversed(pool)), min))[::-1]
-    chosen: list[Candidate] = []
-    best: list[Candidate] = []
+    chosen: list[EvictablePod] = []
+    best: list[EvictablePod] = []
     best_cost, steps = sum(cost.values()) + 1, _SEARCH_STEPS
 
     def extend(start: int, cpu: float, memory: float, spent: int) -> None:
@@ -172,12 +172,16 @@ def _pods_needed(excess: float, each: float) -> int:
 
 
 def _trimmed(
-    victims: list[Candidate], pool: Sequence[Candidate], cost: dict[Candidate, int], excess: Load, bookings: Bookings
-) -> list[Candidate]:
+    victims: list[EvictablePod],
+    pool: Sequence[EvictablePod],
+    cost: dict[EvictablePod, int],
+    excess: Load,
+    bookings: Bookings,
+) -> list[EvictablePod]:
     """Spares each victim that is not needed, or swaps it for a cheaper or smaller pod that is enough."""
     goal = Load(*(max(left, 0) + _ROUNDING for left in remaining(excess, victims)))
 
-    def works(trial: list[Candidate]) -> bool:
+    def works(trial: list[EvictablePod]) -> bool:
         left = remaining(excess, trial)
         if left.cpu > goal.cpu or left.memory > goal.memory:
             return False

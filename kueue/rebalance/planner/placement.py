@@ -19,7 +19,7 @@ from .snapshot import Snapshot
 _OPTIONS_PER_POD = 10  # The victims of one node seldom fill so many others.
 
 
-class Placement:
+class PodLocations:
     """The schedulable nodes, and where each pod is once the moves so far have been made."""
 
     def __init__(self, snapshot: Snapshot, policy: Policy) -> None:

@@ -9,15 +9,15 @@ from ...model.load import RESOURCE_LABELS, Load, Reading, capacity_of
 from ...model.nodes import Node
 from ...text import duration
 from .allowances import Allowance, Allowances
-from .choice import NEGLIGIBLE_SHARE, Candidate, Rank, choose_enough, choose_helpful, reached, remaining, share
+from .choice import NEGLIGIBLE_SHARE, EvictablePod, Rank, choose_enough, choose_helpful, reached, remaining, share
 from .impact import EvictionImpact, ImpactAssessor
 from .node_state import NodeState
-from .placement import Placement
+from .placement import PodLocations
 from .policy import Policy
 from .prediction import Prediction, Predictor
 from .protection import is_leaving, protection
 from .requeue import RequeueCheck
-from .results import NodePlan, PlannedEviction, Progress, SkippedPod
+from .results import NodePlan, PlannedEviction, RunProgress, SkippedPod
 from .snapshot import Snapshot
 
 _JUST_UNDER_PERCENT = 1e-3  # A node at its threshold is still hot.
@@ -27,26 +27,26 @@ _RANK = attrgetter('rank')
 _NO_ROOM_LEFT = 'no other node has room left after the earlier evictions'
 
 
-def plan(snapshot: Snapshot, policy: Policy, progress: Progress | None = None) -> list[NodePlan]:
+def plan(snapshot: Snapshot, policy: Policy, progress: RunProgress | None = None) -> list[NodePlan]:
     """Returns the plan for each hot node, the hottest first. Evictions that `progress` has made are part of it."""
-    planner = _Planner(snapshot, policy, progress or Progress())
+    planner = _Planner(snapshot, policy, progress or RunProgress())
     return [planner.relieve(snapshot.nodes[name]) for name in snapshot.hot_nodes(policy)]
 
 
 class _Planner:
     """The state of one plan. It also serves the search in choice.py as its Bookings."""
 
-    def __init__(self, snapshot: Snapshot, policy: Policy, progress: Progress) -> None:
+    def __init__(self, snapshot: Snapshot, policy: Policy, progress: RunProgress) -> None:
         self._snapshot, self._policy, self._progress = snapshot, policy, progress
-        self._placement = Placement(snapshot, policy)
+        self._placement = PodLocations(snapshot, policy)
         self._predictor = Predictor(snapshot, policy, self._placement)
         self._assessor = ImpactAssessor(snapshot)
         self._allowances = Allowances(snapshot, policy)
         self._requeue_check = snapshot.kueue and RequeueCheck(snapshot.kueue)
-        self._drawn_on: dict[Candidate, list[Allowance]] = {}
-        self._options: dict[Candidate, list[NodeState]] = {}
+        self._drawn_on: dict[EvictablePod, list[Allowance]] = {}
+        self._options: dict[EvictablePod, list[NodeState]] = {}
         self._expects_misplacement = False  # This is set when predictions failed for the node before.
-        self._booked: dict[Candidate, NodeState] = {}
+        self._booked: dict[EvictablePod, NodeState] = {}
         self._left_in_run = policy.max_per_run - len(progress.counted)
         for eviction in progress.counted:
             self._allowances.spend(self._allowances.needed_by(eviction.pod, eviction.impact))
@@ -82,7 +82,7 @@ class _Planner:
         limit = min(policy.max_per_node - counted, self._left_in_run)
         halt = self._halt_reason(node, excess, limit)
         verdicts = [(pod, self._judge(pod, capacity, halt)) for pod in pods]
-        candidates = [verdict for _, verdict in verdicts if isinstance(verdict, Candidate)]
+        candidates = [verdict for _, verdict in verdicts if isinstance(verdict, EvictablePod)]
         victims, dropped = self._choose_victims(candidates, excess, urgent, limit)
 
         self._left_in_run -= len(victims)
@@ -94,7 +94,7 @@ class _Planner:
         left = remaining(excess, list(victims))
         halt = self._halt_reason(node, left, limit - len(victims))
 
-        def why_it_stays(verdict: Candidate | str) -> str:
+        def why_it_stays(verdict: EvictablePod | str) -> str:
             if isinstance(verdict, str):
                 return verdict
             return dropped.get(verdict) or halt or self._why_passed_over(verdict, excess, left)
@@ -102,7 +102,7 @@ class _Planner:
         skipped = [SkippedPod(pod, why_it_stays(verdict)) for pod, verdict in verdicts if verdict not in victims]
         return NodePlan(node.name, before, load_left(), reached(left), evictions, skipped)
 
-    def book(self, candidate: Candidate) -> bool:
+    def book(self, candidate: EvictablePod) -> bool:
         allowances, options = self._drawn_on[candidate], self._options[candidate]
         if self._allowances.exhausted(allowances):
             return False
@@ -113,21 +113,21 @@ class _Planner:
         self._allowances.spend(allowances)
         return True
 
-    def cancel(self, candidate: Candidate) -> None:
+    def cancel(self, candidate: EvictablePod) -> None:
         self._placement.book(candidate.pod, candidate.usage, self._booked.pop(candidate), -1)
         self._allowances.spend(self._drawn_on[candidate], -1)
 
     def _choose_victims(
-        self, candidates: Sequence[Candidate], excess: Load, urgent: Load, limit: int
-    ) -> tuple[dict[Candidate, Prediction], dict[Candidate, str]]:
+        self, candidates: Sequence[EvictablePod], excess: Load, urgent: Load, limit: int
+    ) -> tuple[dict[EvictablePod, Prediction], dict[EvictablePod, str]]:
         """Returns the victims, now moved, and why other candidates were dropped for where they would go.
 
         A prediction costs far more than the search's test for room, so only the search's result is put to it.
         """
-        dropped: dict[Candidate, str] = {}
+        dropped: dict[EvictablePod, str] = {}
         for search in range(1, _SEARCHES_PER_NODE + 1):
             chosen = self._search(candidates, dropped, excess, urgent, limit)
-            victims: dict[Candidate, Prediction] = {}
+            victims: dict[EvictablePod, Prediction] = {}
             for candidate in chosen:
                 if isinstance(prediction := self._predict(candidate), str):
                     dropped[candidate] = prediction
@@ -148,13 +148,18 @@ class _Planner:
         return victims, dropped
 
     def _search(
-        self, candidates: Sequence[Candidate], dropped: dict[Candidate, str], excess: Load, urgent: Load, limit: int
-    ) -> list[Candidate]:
+        self,
+        candidates: Sequence[EvictablePod],
+        dropped: dict[EvictablePod, str],
+        excess: Load,
+        urgent: Load,
+        limit: int,
+    ) -> list[EvictablePod]:
         """Chooses among the candidates that have room, and adds the others to `dropped`.
 
         Room is sought one rank at a time, because the higher ranks are usually not needed.
         """
-        pool: list[Candidate] = []
+        pool: list[EvictablePod] = []
         for _, same_rank in groupby(sorted(candidates, key=_RANK), key=_RANK):
             for candidate in same_rank:
                 if candidate not in dropped and candidate not in self._options and (why := self._find_room(candidate)):
@@ -165,14 +170,14 @@ class _Planner:
                 return victims
         return choose_helpful(pool, excess, urgent, limit, self)
 
-    def _predict(self, candidate: Candidate) -> Prediction | str:
+    def _predict(self, candidate: EvictablePod) -> Prediction | str:
         pod, usage = candidate.pod, candidate.usage
         if self._policy.predict:
             return self._predictor.predict(pod, usage, candidate.impact.replacement_seconds)
         destination = self._placement.first_fit(pod, usage, self._options[candidate])
         return Prediction(destination, frozenset()) if destination else _NO_ROOM_LEFT
 
-    def _move(self, candidate: Candidate, prediction: Prediction, count: int) -> None:
+    def _move(self, candidate: EvictablePod, prediction: Prediction, count: int) -> None:
         self._predictor.move(candidate.pod, candidate.usage, prediction.destination, count)
         self._allowances.spend(self._drawn_on[candidate], count)
 
@@ -190,7 +195,7 @@ class _Planner:
             return f'the limit of {self._policy.max_per_run} evictions per run is reached'
         return f'the limit of {self._policy.max_per_node} evictions per node is reached' if limit <= 0 else None
 
-    def _judge(self, pod: DetailedPod, capacity: Load, halt: str | None) -> Candidate | str:
+    def _judge(self, pod: DetailedPod, capacity: Load, halt: str | None) -> EvictablePod | str:
         """Returns the pod as a candidate if it could move by itself, and otherwise why it stays."""
         policy, progress, now = self._policy, self._progress, self._snapshot.now
         if reason := progress.refused_pods.get(pod.uid):
@@ -217,11 +222,11 @@ class _Planner:
             is_starting=now - pod.started_at < _STARTING_SECONDS,
             is_sole_replica=impact.is_replica and not self._allowances.other_replicas(pod),
         )
-        candidate = Candidate(pod, usage, usage.percent_of(capacity), rank, impact)
+        candidate = EvictablePod(pod, usage, usage.percent_of(capacity), rank, impact)
         self._drawn_on[candidate] = allowances
         return candidate
 
-    def _find_room(self, candidate: Candidate) -> str | None:
+    def _find_room(self, candidate: EvictablePod) -> str | None:
         """Finds the nodes that have room for the candidate, or says why there are none. Nothing may be booked."""
         pod, usage, seconds = candidate.pod, candidate.usage, candidate.impact.replacement_seconds
         if self._expects_misplacement and (reason := self._predictor.rule_out(pod, usage, seconds)):
@@ -236,7 +241,7 @@ class _Planner:
             return self._requeue_check.obstacle(impact.workload)
         return 'its Workload was not found, so its replacement may have to queue'
 
-    def _why_passed_over(self, candidate: Candidate, excess: Load, left: Load) -> str:
+    def _why_passed_over(self, candidate: EvictablePod, excess: Load, left: Load) -> str:
         """Why a pod that could move by itself stays on a node that is still above its target."""
         if share(candidate, excess) < NEGLIGIBLE_SHARE or not share(candidate, left):
             return 'uses too little to help'

@@ -16,7 +16,7 @@ from ...model.detailed_pods import DEFAULT_SCHEDULER, DetailedPod
 from ...model.load import Load
 from ...model.selectors import NodeRules, matches
 from .node_state import NodeState
-from .placement import Placement
+from .placement import PodLocations
 from .policy import Policy
 from .scoring import PreferenceScorer, Scores, balance_scores, least_allocated_scores
 from .snapshot import STEERING_TAINT, Snapshot
@@ -60,7 +60,7 @@ class _Ranking:
 class Predictor:
     """Answers for the placement as it stands. Moves that later predictions must see go through `move`."""
 
-    def __init__(self, snapshot: Snapshot, policy: Policy, placement: Placement) -> None:
+    def __init__(self, snapshot: Snapshot, policy: Policy, placement: PodLocations) -> None:
         self._policy, self._placement = policy, placement
         self._scorer = PreferenceScorer(snapshot, placement.neighbours)
         self._may_taint = snapshot.may_taint and policy.taint

@@ -38,7 +38,7 @@ class NodePlan(NamedTuple):
 
 
 @dataclass
-class Progress:
+class RunProgress:
     """How far a run has got. The planner takes it into account when the run has to plan again."""
 
     evicted: list[PlannedEviction] = field(default_factory=list)

@@ -12,7 +12,7 @@ from prometheus_client.samples import Sample
 
 from ..corrections import QuotaLabels
 from ..page import MAX_LINE_BYTES
-from ..pipeline import Pipeline, Scope
+from ..pipeline import Pipeline, TagScope
 from ..queue_tags import Entity
 from .resend import TURNS
 
@@ -61,16 +61,16 @@ class LabelSets:
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
-        self._known: dict[Scope, WeakValueDictionary[bytes, LabelSet]] = defaultdict(WeakValueDictionary)
+        self._known: dict[TagScope, WeakValueDictionary[bytes, LabelSet]] = defaultdict(WeakValueDictionary)
         self._metrics: dict[str, Metric] = {}
         self._shared: dict[Any, Any] = {}
         self._turns = cycle(range(TURNS))
 
-    def known(self, scope: Scope) -> WeakValueDictionary[bytes, LabelSet]:
+    def known(self, scope: TagScope) -> WeakValueDictionary[bytes, LabelSet]:
         """Returns the live table of one scope, for a reader to look in before it calls `add`."""
         return self._known[scope]
 
-    def add(self, scope: Scope, text: bytes) -> LabelSet:
+    def add(self, scope: TagScope, text: bytes) -> LabelSet:
         """Raises IrregularLine unless `parse_labels` can read the text."""
         labels = parse_labels(text)
         quota = QuotaLabels.of(labels)
@@ -97,7 +97,7 @@ class LabelSets:
         """Drops the table through which the label sets of one page share their equal tags and quota labels."""
         self._shared = {}
 
-    def tags_of(self, scope: Scope, labels: dict[str, str]) -> tuple[list[str], str] | None:
+    def tags_of(self, scope: TagScope, labels: dict[str, str]) -> tuple[list[str], str] | None:
         """Returns the tags and the hostname that the plain path gives these labels, or None if it drops them."""
         pipeline = self._pipeline
         metric = self._metrics.get(scope.type) or self._metrics.setdefault(scope.type, Metric('any', '', scope.type))
@@ -112,7 +112,7 @@ class LabelSets:
         check = pipeline.check
         return list(map(check.degeneralise_tag, tags)) if check.disable_generic_tags else tags, hostname
 
-    def _tag(self, label_set: LabelSet, scope: Scope, labels: dict[str, str]) -> None:
+    def _tag(self, label_set: LabelSet, scope: TagScope, labels: dict[str, str]) -> None:
         tagged = self.tags_of(scope, labels)
         if tagged is None:
             label_set.excluded = True

@@ -8,7 +8,7 @@ from functools import lru_cache
 from prometheus_client import Metric
 
 from ..corrections import Correction
-from ..pipeline import Scope
+from ..pipeline import TagScope
 from .label_sets import IrregularLine, LabelSet, LabelSets
 from .resend import EVERY_RUN
 from .rules import NOT_SENT, Rule, RuleMaker
@@ -58,7 +58,7 @@ class LineReader:
     def __init__(
         self, metric: Metric, name: str, correction: Correction, label_sets: LabelSets, rule_maker: RuleMaker
     ) -> None:
-        self._metric, self._scope, self._correction = metric, Scope.of(metric), correction
+        self._metric, self._scope, self._correction = metric, TagScope.of(metric), correction
         self._label_sets, self._known_label_sets = label_sets, label_sets.known(self._scope)
         self._rule_maker = rule_maker
         self._sample_names = {(name + suffix).encode() for suffix in _SAMPLE_SUFFIXES.get(metric.type, ('',))}

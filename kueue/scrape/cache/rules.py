@@ -10,7 +10,7 @@ from prometheus_client import Metric
 from prometheus_client.samples import Sample
 
 from ..names import Transformers
-from ..pipeline import Scope, TaggedSample
+from ..pipeline import TaggedSample, TagScope
 from ..recorder import DistributionBucket, Recorder, Submission
 from .label_sets import IrregularLine, LabelSets
 
@@ -60,7 +60,7 @@ class RuleMaker:
         return None if tags is None else (Sample(f'{metric.name}_bucket', labels, count), list(tags), '')
 
     def _tags_of_bound(self, bound: float) -> list[str] | None:
-        scope = Scope(about_queues=False, of_local_queue=False, type='histogram')  # Every scope tags a bound alike.
+        scope = TagScope(about_queues=False, of_local_queue=False, type='histogram')  # Every scope tags a bound alike.
         with_bound, without = self._label_sets.tags_of(scope, {'le': str(bound)}), self._label_sets.tags_of(scope, {})
         return [tag for tag in with_bound[0] if tag not in without[0]] if with_bound and without else None
 

@@ -8,7 +8,7 @@ from .replacements import Replacement
 
 
 @dataclass
-class Outcome:
+class RunRecord:
     """It is filled in as the run goes, so that a run that fails midway still reports what it did.
 
     After an applied run, the evictions in `hot_nodes` are those that happened.
