@@ -121,7 +121,8 @@ class AssignmentSearch:
 
     def _choose_flavor(self, need: Need, start: int, assumed: dict[Account, int]) -> _Choice | None:
         """Go through the flavors until the queue's fungibility accepts one, or else take the best of them."""
-        fungibility, compares = self._demand.queue.fungibility, len(need.options) > 1
+        fungibility = self._demand.queue.fungibility
+        compares = len(need.options) > 1 or fungibility.prefer_preemption
         best: _Choice | None = None
         for position in range(start, len(need.options)):
             option = need.options[position]
@@ -147,7 +148,7 @@ class AssignmentSearch:
         )
 
     def _prospect(self, account: Account, amount: int, compares: bool) -> _Prospect:
-        """Judge one resource. Whom it would preempt matters only where Kueue `compares` flavors."""
+        """Judge one resource. How far it borrows and whom it preempts matter only where Kueue `compares` them."""
         charges = ((account, amount),)
         if self._quota.fits(charges):
             return _Prospect(_Mode.FIT, self._borrowing(account, amount) if compares else 0)

@@ -21,6 +21,7 @@ from .obstacles import (
     QueueAmount,
     QuotaInUse,
 )
+from .shape import Counts
 from .victims import Preemptor
 
 NAMED_HOLDERS = 3
@@ -38,19 +39,22 @@ class Shortages:
     def obstacle(self, demand: Demand, even_if_empty: bool, preemptor: Preemptor | None = None) -> Obstacle | None:
         """Judge the job at its smallest size, in the flavors that come closest. Quota goes before room.
 
-        A job may fit in those and still fail, because fungibility makes Kueue pick a flavor that does not work out,
-        and never go back. The obstacle is then the one in Kueue's pick.
+        A job may fit in those and still fail, because Kueue picks a flavor or a size that does not work out, and
+        never goes back. The obstacle is then the one in Kueue's pick, or else that of the full size.
         """
         holdings, needs = self._empty if even_if_empty else self._holdings, demand.needs(demand.smallest)
         options = [need.options if even_if_empty else self._possible_options(demand, need) for need in needs]
-        if closest := self._obstacle_among(options, demand, even_if_empty):
-            return closest
-        picked = AssignmentSearch(holdings, demand, preemptor).first_choices(demand.smallest)
-        options[: len(picked)] = [(option,) for option in picked]
-        return self._obstacle_among(options, demand, even_if_empty)
+        obstacle = self._obstacle_among(options, demand, demand.smallest, even_if_empty)
+        for counts in (demand.smallest, demand.full):
+            if obstacle is None:
+                options = [need.options for need in demand.needs(counts)]
+                picked = AssignmentSearch(holdings, demand, preemptor).first_choices(counts)
+                options[: len(picked)] = [(option,) for option in picked]
+                obstacle = self._obstacle_among(options, demand, counts, even_if_empty)
+        return obstacle
 
     def _obstacle_among(
-        self, options_by_need: list[Sequence[Option]], demand: Demand, even_if_empty: bool
+        self, options_by_need: list[Sequence[Option]], demand: Demand, counts: Counts, even_if_empty: bool
     ) -> Obstacle | None:
         holdings = self._empty if even_if_empty else self._holdings
         chosen: list[Option] = []
@@ -65,7 +69,7 @@ class Shortages:
                 return self._quota_in_use(demand, account, amount)
             chosen.append(options[fitting])
             assumed.update(totals[fitting])
-        placement_needs = demand.placement_needs(demand.smallest, chosen)
+        placement_needs = demand.placement_needs(counts, chosen)
         if isinstance(placement_needs, InvalidTopologyRequest):
             return placement_needs
         if failed := holdings.first_without_room(placement_needs):
