@@ -22,7 +22,7 @@ from ..state.relatives import dependencies_first
 from ..state.store import Receipt, Updates, WorkloadStore
 from ..state.transitions import Transition, TransitionKind
 from .delivery.position import Origin, Point, Progress
-from .workload_source import Record, Start, WorkloadSource, shows_a_restore
+from .workload_source import FirstStore, Record, WorkloadSource, shows_a_restore
 
 _MAX_PENDING_LISTS = 8  # Each names every Workload, so no more are asked for while so many wait.
 _RELIST_AFTER_DOUBT_SECONDS = 300  # Doubts that keep coming lead to a list at most this often.
@@ -109,7 +109,7 @@ class WorkloadSubscription:
         applied, self._applied = self._applied, Applied()
         return applied
 
-    def _adopt(self, start: Start) -> None:
+    def _adopt(self, start: FirstStore) -> None:
         self.store, self._version = start.store, start.point.version
         self._cluster.add_store(self.namespace, start.store, start.listed)
         self._applied.write_times.update(each.status_written_at or 0 for each in start.listed)

@@ -32,7 +32,7 @@ class Record(NamedTuple):
     version: int
 
 
-class Start(NamedTuple):
+class FirstStore(NamedTuple):
     """A store that is ready to be followed from a point."""
 
     store: WorkloadStore
@@ -62,14 +62,14 @@ class WorkloadSource:
         """`is_incomplete` says that the checkpoint's jobs lack labels or other fields, which one list then adds."""
         self._client, self._scope, self._replay_from = client, scope, replay_from
         self._incomplete = resumed if is_incomplete else None
-        self._start = Start(*resumed) if resumed and not is_incomplete else None
+        self._start = FirstStore(*resumed) if resumed and not is_incomplete else None
         version = str(resumed.point.version) if resumed else ''
         list_at = str(replay_from.version) if replay_from and not resumed else None
         self.reflector = Reflector(
             client, self._locate, self._decode, self._seed, version, list_at=list_at, probe=probe
         )
 
-    def take_start(self) -> Start | None:
+    def take_start(self) -> FirstStore | None:
         """Returns the store once, when it is ready. That is before the reflector has its first update."""
         start = self._start
         if start:
@@ -88,7 +88,7 @@ class WorkloadSource:
             for workload, _ in read_list(self._client, path, self._decode).records.values():
                 if workload and (job := store.jobs.get(workload.uid)):
                     store.restore(workload.uid, refreshed(job, workload))
-            self._start, self._incomplete = Start(*self._incomplete), None
+            self._start, self._incomplete = FirstStore(*self._incomplete), None
         return path
 
     def _seed(self, listed: Listed[Record]) -> None:
@@ -105,7 +105,7 @@ class WorkloadSource:
         store.seed(workloads)
         for uid in listed.malformed:
             store.note_unreadable(uid, since_first_list=True)
-        self._start = Start(store, point, workloads, listed.malformed, changed_since)
+        self._start = FirstStore(store, point, workloads, listed.malformed, changed_since)
 
 
 def shows_a_restore(listed: Listed[Record], point: Point) -> bool:

@@ -11,7 +11,7 @@ from ...model.queues import PreemptionPolicy, QuotaKey
 from ..quota.tree import Account
 from ..quota.usage import Charges
 from .classic_preemption import classic_victims
-from .demand import Demand, Need, Option, PlacementNeed, merged
+from .demand import Demand, GroupOptions, Option, PlacementNeed, merged
 from .fair_preemption import fair_victims
 from .holdings import Holdings
 from .obstacles import InvalidTopologyRequest
@@ -119,7 +119,7 @@ class AssignmentSearch:
                 assumed[account] = assumed.get(account, 0) + amount
         return choices
 
-    def _choose_flavor(self, need: Need, start: int, assumed: dict[Account, int]) -> _Choice | None:
+    def _choose_flavor(self, need: GroupOptions, start: int, assumed: dict[Account, int]) -> _Choice | None:
         """Go through the flavors until the queue's fungibility accepts one, or else take the best of them."""
         fungibility = self._demand.queue.fungibility
         compares = len(need.options) > 1 or fungibility.prefer_preemption

@@ -19,13 +19,13 @@ from .shape import Counts, JobShape
 
 
 class Option(NamedTuple):
-    """A flavor that could serve a `Need`, and what it would be charged."""
+    """A flavor that could serve a `GroupOptions`, and what it would be charged."""
 
     flavor: str
     charges: Charges
 
 
-class Need(NamedTuple):
+class GroupOptions(NamedTuple):
     """A `GroupRequest`, with the accounts of one ClusterQueue for each flavor that could serve it."""
 
     pod_sets: tuple[int, ...]
@@ -51,7 +51,7 @@ class Demand:
         self.tree, self.member = tree, tree.members[cluster_queue]
         self.queue: ClusterQueue = queues.cluster_queues[cluster_queue]
         self._queues = queues
-        self._needs: dict[Counts, tuple[Need, ...]] = {}
+        self._needs: dict[Counts, tuple[GroupOptions, ...]] = {}
 
     @cached_property
     def may_preempt(self) -> bool:
@@ -74,11 +74,11 @@ class Demand:
         fixed = [need.options[0] for need in needs if len(need.options) == 1]
         return tuple(merged([*fixed, option]) for option in open_needs[0].options) if open_needs else (merged(fixed),)
 
-    def needs(self, counts: Counts) -> tuple[Need, ...]:
+    def needs(self, counts: Counts) -> tuple[GroupOptions, ...]:
         """What the job needs with so many pods, in the order in which Kueue assigns flavors."""
         if counts not in self._needs:
             self._needs[counts] = tuple(
-                Need(positions, tuple(amounts), tuple([self._option(flavor, amounts) for flavor in flavors]))
+                GroupOptions(positions, tuple(amounts), tuple([self._option(flavor, amounts) for flavor in flavors]))
                 for positions, amounts, flavors, _ in self.shape.requests_at(counts)
             )
         return self._needs[counts]

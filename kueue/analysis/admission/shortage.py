@@ -10,7 +10,7 @@ from ..quota.tree import Account, CohortTree
 from ..quota.usage import Charges, QuotaUsage
 from ..topology.placement import has_room
 from .assignment import AssignmentSearch
-from .demand import Demand, Need, Option, PlacementNeed
+from .demand import Demand, GroupOptions, Option, PlacementNeed
 from .holdings import Holdings, placed_pods
 from .obstacles import (
     BorrowingLimit,
@@ -78,7 +78,7 @@ class Shortages:
             return holdings.nodes.memo.get(question, lambda: _no_room(holdings, earlier, failed, even_if_empty))
         return None
 
-    def _possible_options(self, demand: Demand, need: Need) -> Sequence[Option]:
+    def _possible_options(self, demand: Demand, need: GroupOptions) -> Sequence[Option]:
         """Leave out the flavors that could never serve the need, since the job does not wait for those."""
         if len(need.options) == 1:
             return need.options

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...model.workload import Workload
-from ..admission.demand import Demand, Need, Option
+from ..admission.demand import Demand, GroupOptions, Option
 from ..admission.holdings import Grant
 from ..admission.state import AdmissionState
 
@@ -192,7 +192,7 @@ def _borrowing_height(demand: Demand, state: AdmissionState) -> int:
         lenders = [quota.lender(account, amount) for account, amount in option.charges]
         return max(((lender.member if lender else state.tree.root).height for lender in lenders), default=0)
 
-    def height_of_choice(need: Need) -> int:
+    def height_of_choice(need: GroupOptions) -> int:
         fitting = next((option for option in need.options if quota.fits(option.charges)), None)
         return height(fitting) if fitting else min(map(height, need.options), default=0)
 
