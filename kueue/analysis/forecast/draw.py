@@ -4,7 +4,7 @@ from random import Random
 from typing import NamedTuple
 
 from .jobs import STOPPING_SECONDS
-from .newcomers import Replay
+from .newcomers import Repetition
 
 # One of Kueue's scheduling cycles takes between these, by the size of the cluster and the speed of its API server.
 CYCLE_SECONDS = 0.02, 2.0
@@ -28,7 +28,7 @@ class Draw(NamedTuple):
     """One ClusterQueue's run times and newcomers in one play, and its starts. The lists go by the jobs' indexes."""
 
     seconds: list[float]
-    replay: Replay
+    replay: Repetition
     rebalancing: float  # how far turnover moves the queue towards its fair part of the cohort, from 0 to 1
     starts: list[float]  # The play fills these in.
 

@@ -19,7 +19,7 @@ from ..quota.tree import CohortTree
 from ..waits import QueueWaits, WaitAnalysis, WaitingJob
 from .draw import Delays
 from .jobs import QueueJobs
-from .members import Member, first_state
+from .members import PlayedQueue, first_state
 from .play import Play
 from .queue_plays import QueuePlays
 from .ranges import PLAY_COUNTS
@@ -152,7 +152,7 @@ class Forecast:
     def _play_tree(self, queues: list[QueuePlays]) -> int:
         state = first_state(self._model, queues[0].name)
         members = [
-            Member(queue, self._model, state, map(self._waits.request_of, self._line(queue.name).startable))
+            PlayedQueue(queue, self._model, state, map(self._waits.request_of, self._line(queue.name).startable))
             for queue in queues
         ]
         backlogs = max(sum([queue.name in self._backlogs for queue in queues]), 1)

@@ -9,7 +9,7 @@ from ..admission.verdict import AdmissionRequest
 from .queue_plays import QueuePlays
 
 
-class Member:
+class PlayedQueue:
     """One ClusterQueue of the cohort tree that is played. All plays share it.
 
     `explained` is False if the model lacks something that Kueue knows, such as the nodes: it would admit a job that

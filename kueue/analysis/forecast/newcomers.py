@@ -13,14 +13,14 @@ RECENT_SECONDS = 7 * 86400
 QUIET_PLAYS = 0.25
 
 
-class Replay(NamedTuple):
+class Repetition(NamedTuple):
     """How one play repeats the recent submissions: from which share of their period, and for how many periods."""
 
     phase: float
     periods: float
 
     @classmethod
-    def at(cls, phase: float, persistence: float) -> 'Replay':
+    def at(cls, phase: float, persistence: float) -> 'Repetition':
         """`persistence` is between 0 and 1. Beyond the quiet plays, submissions go on for ever more periods."""
         return cls(phase, max(persistence - QUIET_PLAYS, 0) / (1 - persistence))
 
@@ -41,7 +41,7 @@ class Newcomers:
         self._times = [job.created_at - start for job in self._jobs]
         self._first_arrival = len(queue.line)
 
-    def after(self, seconds: float, replay: Replay) -> Iterator[tuple[float, Turn]]:
+    def after(self, seconds: float, replay: Repetition) -> Iterator[tuple[float, Turn]]:
         """Yield the newcomers that arrive later than `seconds` from now, each with the time of its arrival."""
         if not self._jobs:
             return

@@ -11,8 +11,8 @@ from ..admission.holdings import Grant
 from ..admission.state import AdmissionState
 from .draw import Delays, Draw
 from .jobs import ForecastJob, Turn, rank_of
-from .members import Member
-from .turnover import Progress
+from .members import PlayedQueue
+from .turnover import PlayProgress
 
 # What the parts of a play cost, as measured. Trying a job against quota alone is one step.
 _EVENT_STEPS = 3
@@ -35,7 +35,9 @@ class _Line:
 class Play:
     """One possible future of a cohort tree. It changes the state that it is given."""
 
-    def __init__(self, state: AdmissionState, members: Sequence[Member], draws: Sequence[Draw], delays: Delays) -> None:
+    def __init__(
+        self, state: AdmissionState, members: Sequence[PlayedQueue], draws: Sequence[Draw], delays: Delays
+    ) -> None:
         self._state, self._members, self._draws, self._delays = state, members, draws, delays
         view = members[0].model.view
         self._epoch, self._now = view.now, 0.0
@@ -56,7 +58,7 @@ class Play:
             for turn in member.queue.jobs.turns:
                 self._left += self._enqueue(number, turn)
 
-    def run(self, most_steps: int) -> list[Progress] | None:
+    def run(self, most_steps: int) -> list[PlayProgress] | None:
         """Return how far each member has got when the steps are spent, or None if the play came to its end."""
         newcomers = merge(*map(self._newcomers, range(len(self._members))))
         arrives_at, number, turn = next(newcomers, _NO_NEWCOMER)
@@ -222,11 +224,11 @@ class Play:
         for at, turn in self._members[number].queue.newcomers(self._draws[number], len(self._members) > 1):
             yield at, number, turn
 
-    def _progress(self) -> list[Progress]:
+    def _progress(self) -> list[PlayProgress]:
         running: list[list[tuple[float, int]]] = [[] for _ in self._members]
         turns: list[list[Turn]] = [[] for _ in self._members]
         for number, index, end in self._holders.values():
             running[number].append((end, index))
         for line in self._lines.values():
             turns[line.number] += line.turns
-        return [Progress(self._now, held, sorted(queued)) for held, queued in zip(running, turns, strict=True)]
+        return [PlayProgress(self._now, held, sorted(queued)) for held, queued in zip(running, turns, strict=True)]

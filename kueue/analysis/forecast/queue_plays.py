@@ -9,11 +9,11 @@ from random import Random
 from ...model.queues import QuotaKey
 from .draw import Draw, even_shares
 from .jobs import QueueJobs, Turn
-from .newcomers import Newcomers, Replay, overtakers
+from .newcomers import Newcomers, Repetition, overtakers
 from .ranges import Ranges
 from .results import Estimate, NoEstimate
 from .run_times import RunTimes
-from .turnover import Entitlement, Progress, Turnover
+from .turnover import Entitlement, PlayProgress, Turnover
 
 # The steps that it takes to prepare a queue, to prepare each of its jobs, and to begin and end a play.
 _QUEUE_STEPS, _JOB_STEPS, _PLAY_STEPS = 100, 4, 20
@@ -39,18 +39,18 @@ class QueuePlays:
         rng = Random(self.name)
         for crowding, phase, persistence, rebalancing in zip(*[even_shares(rng, plays) for _ in range(4)], strict=True):
             self._starts.append(starts := [inf] * len(self.jobs.all))
-            yield Draw(self._run_times.draw(rng, crowding), Replay.at(phase, persistence), rebalancing, starts)
+            yield Draw(self._run_times.draw(rng, crowding), Repetition.at(phase, persistence), rebalancing, starts)
 
-    def beginning(self, draw: Draw) -> Progress:
+    def beginning(self, draw: Draw) -> PlayProgress:
         seconds = draw.seconds
         running = [(seconds[job.index] - (job.seconds or 0), job.index) for job in self.jobs.running]
-        return Progress(0, running, self.jobs.turns)
+        return PlayProgress(0, running, self.jobs.turns)
 
     def newcomers(self, draw: Draw, in_cohort: bool) -> Iterator[tuple[float, Turn]]:
         """Yield the newcomers that matter. In a cohort all do, since they take what another queue could borrow."""
         return (self._all_newcomers if in_cohort else self._overtakers).after(0, draw.replay)
 
-    def finish(self, draw: Draw, progress: Progress, most_newcomers: int) -> None:
+    def finish(self, draw: Draw, progress: PlayProgress, most_newcomers: int) -> None:
         """End a play by turnover, from where the admission model has left it."""
         if self.jobs.line and progress.turns:
             newcomers = self._overtakers.after(progress.at, draw.replay)

@@ -20,7 +20,7 @@ from .jobs import ForecastJob, QueueJobs, Turn
 _NO_NEWCOMER = inf, (0, 0, False)
 
 
-class Progress(NamedTuple):
+class PlayProgress(NamedTuple):
     """How far one play has got in one ClusterQueue. Times are seconds from now."""
 
     at: float
@@ -60,7 +60,7 @@ class Turnover:
         self._asking_nothing = [job.index for job in queue.line if not job.amounts]
         self._bottlenecks = _bottlenecks(queue, quotas)
 
-    def finish(self, progress: Progress, draw: Draw, newcomers: Iterator[tuple[float, Turn]]) -> None:
+    def finish(self, progress: PlayProgress, draw: Draw, newcomers: Iterator[tuple[float, Turn]]) -> None:
         """Fill in the start of each job that still waits."""
         starts = draw.starts
         for bottleneck, arrivals in zip(self._bottlenecks, tee(newcomers, len(self._bottlenecks)), strict=True):
@@ -83,7 +83,7 @@ class Turnover:
         return first, max(later, largest) if self._knows_quota else later
 
     def _hand_on(
-        self, bottleneck: _Bottleneck, progress: Progress, draw: Draw, newcomers: Iterator[tuple[float, Turn]]
+        self, bottleneck: _Bottleneck, progress: PlayProgress, draw: Draw, newcomers: Iterator[tuple[float, Turn]]
     ) -> None:
         seconds, starts = draw.seconds, draw.starts
         sizes, awaited_by, strict, now = bottleneck.sizes, bottleneck.awaited_by, self._strict, progress.at
