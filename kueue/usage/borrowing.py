@@ -1,11 +1,23 @@
 """Resource-seconds that ClusterQueues hold beyond their nominal quota."""
 
+from typing import NamedTuple
+
 from ..catalog.derived import BORROWED_TIME
 from ..model.amounts import MILLI, Amounts
 from ..model.queues import Queues
 from .series import Rows, Series
 
 _Key = tuple[str, str, str]  # ClusterQueue, resource, flavor
+# Queues are read less often than Workloads. What is held of a quota that is not known yet is remembered for this long.
+QUOTA_WAIT_SECONDS = 600
+
+
+class _Timeline(NamedTuple):
+    """What one key held at some time, and each change since then: when, and by how much."""
+
+    since: float
+    held: int
+    changes: list[tuple[float, int]]
 
 
 class BorrowingMeter:
@@ -20,6 +32,7 @@ class BorrowingMeter:
         self._held: dict[_Key, int] = {}  # as of the last settlement
         self._changes: dict[_Key, list[tuple[float, int]]] = {}  # since then: when, and by how much
         self._rates: dict[_Key, tuple[Series, float]] = {}  # what is being borrowed now, in whole units
+        self._without_quota: dict[_Key, _Timeline] = {}
         self._queues = Queues()
 
     def add(self, cluster_queue: str, amounts: Amounts, jobs: int, at: float) -> None:
@@ -32,7 +45,7 @@ class BorrowingMeter:
         """Return what was borrowed between two times."""
         changed = set(self._changes)
         if queues is not self._queues:  # Any quota may have changed.
-            changed.update(self._held)
+            changed.update(self._held, self._without_quota)
         self._queues, rows = queues, Rows()
         for key, (series, rate) in self._rates.items():
             if key not in changed and until > since:
@@ -55,13 +68,21 @@ class BorrowingMeter:
         final = held + sum([milli for _, milli in changes])
         if final:
             self._held[key] = final
+        timeline = self._without_quota.pop(key, None)
+        if timeline is None or timeline.since < since - QUOTA_WAIT_SECONDS:
+            timeline = _Timeline(since, held, [])
+        timeline.changes.extend(changes)
+
         cluster_queue, resource, flavor = key
         queue = self._queues.cluster_queues.get(cluster_queue)
-        if queue is None or queue.cohort is None or (quota := queue.quotas.get((resource, flavor))) is None:
+        quota = queue.quotas.get((resource, flavor)) if queue else None
+        if quota is None and (final or timeline.changes):
+            self._without_quota[key] = timeline
+        if queue is None or quota is None or queue.cohort is None:
             return 0, 0
         elsewhere = 0 if self._sees_all_workloads else max(queue.reserved.get((resource, flavor), 0) - final, 0)
-        time, borrowed, rate = since, 0.0, 0.0
-        for at, milli in [*sorted(changes), (until, 0)]:
+        time, held, borrowed, rate = timeline.since, timeline.held, 0.0, 0.0
+        for at, milli in [*sorted(timeline.changes), (until, 0)]:
             at, in_all = min(max(at, time), until), held + elsewhere
             excess = in_all - quota.nominal
             rate = excess * held / in_all / MILLI if held > 0 and excess > 0 else 0

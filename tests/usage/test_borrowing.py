@@ -44,3 +44,11 @@ def test_shards_that_share_a_cluster_queue_add_up_to_what_it_borrows():
         for name, gpus in (('a', 9), ('b', 3))
     ]
     assert [shard.run(START + 10).count(BORROWED) for shard in shards] == [30, 10]
+
+
+def test_what_a_new_queue_borrows_before_it_has_been_read_is_not_lost():
+    brief, lasting = Life('a', START, gpus=10), Life('b', START, gpus=9)
+    follower = Follower(START).watch(START + 5, brief.admit(START + 5)).run(START + 15)
+    follower.watch(START + 20, brief.finish(START + 20), lasting.admit(START + 20)).run(START + 30).run(START + 45)
+    follower.cluster.queues = queues()
+    assert follower.run(START + 60).run(START + 75).count(BORROWED) == 2 * 15 + 1 * 55

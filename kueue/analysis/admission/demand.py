@@ -79,7 +79,7 @@ class Demand:
         if counts not in self._needs:
             self._needs[counts] = tuple(
                 GroupOptions(positions, tuple(amounts), tuple([self._option(flavor, amounts) for flavor in flavors]))
-                for positions, amounts, flavors, _ in self.shape.requests_at(counts)
+                for positions, amounts, flavors, _ in self.shape.requested_at(counts)
             )
         return self._needs[counts]
 

@@ -131,7 +131,7 @@ class AdmissionModel:
         if queue.namespace_selector and self._selects_namespace(queue, request.namespace) is False:
             return False
         available, most = self.quota.reach(tree, name)
-        asked = shape.requests_at(shape.smallest)
+        asked = shape.requested_at(shape.smallest)
         return not _all_within(asked, available) and _all_within(asked, most)
 
     def demand(self, request: AdmissionRequest) -> Demand | None:

@@ -48,13 +48,13 @@ class JobShape:
         self.always_placed = places_every_job(resource_groups, queues)
         self.is_placed = self.always_placed or any(pod_set.topology for pod_set in pod_sets)
         # These are the flavors that the job may use.
-        self.flavors = frozenset(flavor for request in self.requests_at(self.full) for flavor in request.flavors)
+        self.flavors = frozenset(flavor for request in self.requested_at(self.full) for flavor in request.flavors)
         self.obstacle: Obstacle | None = next(self._obstacles(), None)
 
-    def requests_at(self, counts: Counts) -> tuple[GroupRequest, ...]:
+    def requested_at(self, counts: Counts) -> tuple[GroupRequest, ...]:
         """What the job asks for with so many pods, in the order in which Kueue assigns flavors."""
         if counts not in self._requests:
-            self._requests[counts] = tuple(self._work_out_requests_at(counts))
+            self._requests[counts] = tuple(self._work_out_requested_at(counts))
         return self._requests[counts]
 
     def charged(self, position: int, pods: int) -> dict[str, int]:
@@ -66,7 +66,7 @@ class JobShape:
             amounts[PODS] = pods * MILLI
         return amounts if pods else {}
 
-    def _work_out_requests_at(self, counts: Counts) -> Iterator[GroupRequest]:
+    def _work_out_requested_at(self, counts: Counts) -> Iterator[GroupRequest]:
         for positions in self.pod_set_groups:
             total: Counter[str] = Counter()
             for position in positions:
@@ -92,6 +92,6 @@ class JobShape:
         for position, pod_set in enumerate(self.pod_sets):
             for resource in sorted(self.charged(position, pod_set.needed).keys() - self._covered):
                 yield ResourceNotCovered(pod_set.name, resource)
-        for positions, amounts, flavors, mismatches in self.requests_at(self.full):
+        for positions, amounts, flavors, mismatches in self.requested_at(self.full):
             if not flavors:
                 yield NoMatchingFlavor(self.pod_sets[positions[0]].name, next(iter(amounts)), mismatches)
