@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from itertools import chain
 
 from datadog_checks.base import AgentCheck
 from datadog_checks.base.agent import aggregator
@@ -20,7 +19,7 @@ from .events import Event
 _Place = tuple[str | None, str | None, str | None, str | None]  # namespace, LocalQueue, ClusterQueue, flavor
 _PLACE_TAGS = ('kube_namespace', 'kueue_local_queue', 'kueue_cluster_queue', 'kueue_resource_flavor')
 _RUNS_BETWEEN_RESETS = 240  # so that the tags of queues that are gone do not pile up
-_SPARE_SERIES = 10_000  # how many series that are no longer sent may be remembered
+_SPARE_SERIES = 1000  # how many series that are no longer sent may be remembered
 
 
 class Submitter:
@@ -78,17 +77,23 @@ class Submitter:
 
     def _send(self, kind: int, through_base: Callable[..., None], batches: Iterable[Rows]) -> None:
         """The base class would clean each tag again on each run, so it is only used where it has a limit to apply."""
-        check, submit, prepared = self._check, aggregator.submit_metric, self._prepared.get
-        check_id, limited, batches = check.check_id, check.metric_limiter, list(batches)
-        self._sent += sum([len(rows.series) for rows in batches])
-        for series, value in chain.from_iterable(batches):
-            name, tags = prepared(series) or self._prepare(series)
-            if name is None:
-                continue
-            if limited:
-                through_base(name, value, tags=tags, raw=True)
-            else:
-                submit(check, check_id, kind, name, value, tags, '', False)
+        check, submit, prepared = self._check, aggregator.submit_metric, self._prepared
+        check_id, limited = check.check_id, check.metric_limiter
+        for rows in batches:
+            self._sent += len(rows.series)
+            for series, value in rows:
+                try:
+                    name, tags = prepared[series]
+                except KeyError:
+                    name, tags = self._prepare(series)
+                    if rows.recurring:
+                        prepared[series] = name, tags
+                if name is None:
+                    continue
+                if limited:
+                    through_base(name, value, tags=tags, raw=True)
+                else:
+                    submit(check, check_id, kind, name, value, tags, '', False)
 
     def _prepare(self, series: Series) -> tuple[str | None, tuple[str, ...]]:
         namespace, local_queue, cluster_queue = series.namespace, series.local_queue, series.cluster_queue
@@ -103,8 +108,7 @@ class Submitter:
                 tags += (tag('cohort', root),)
         if series.resource:
             tags += (tag('resource', series.resource),)
-        result = self._prepared[series] = self._full_name(series.metric.name, series.resource), tags
-        return result
+        return self._full_name(series.metric.name, series.resource), tags
 
     def _root(self, cluster_queue: str) -> str | None:
         """The root of the queue's cohort tree, or its own name if it has no cohort. None if that is not known."""

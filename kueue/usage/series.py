@@ -30,6 +30,7 @@ class Rows:
 
     series: list[Series] = field(default_factory=list)
     values: list[float] = field(default_factory=list)
+    recurring: bool = True  # False if these Series objects are never sent again, so that nothing need be kept for them
 
     def __iter__(self) -> Iterator[tuple[Series, float]]:
         return zip(self.series, self.values, strict=True)
@@ -39,7 +40,7 @@ class Rows:
         self.values.append(float(value))
 
     def scaled(self, share: float) -> 'Rows':
-        return Rows(self.series, [value * share for value in self.values])
+        return Rows(self.series, [value * share for value in self.values], self.recurring)
 
 
 class Accrued(NamedTuple):
