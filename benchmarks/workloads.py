@@ -12,7 +12,8 @@ from kubernetes import client, config
 from tests.builders import Life, page
 from tests.fake_api import FakeApi
 
-from .commands import fill
+from .command_clusters import GeneratedCluster, Size
+from .scrape import SUBMISSION_SECONDS
 
 SIZES = ((200, 5), (20_000, 500))  # Workloads, queues
 SOAK, SOAK_BATCH = 100_000, 1000
@@ -23,7 +24,9 @@ def serve(pipe, workloads, queues, list_only):
     """Answers each number with that many whole lives, or, for None, by finishing 1% of the Workloads."""
     with FakeApi() as api:
         api.list_only, api.pages['0'] = list_only, page()
-        fill(api, workloads, queues)
+        with GeneratedCluster(Size(workloads, queues)) as generated:
+            for (plural, namespace), items in generated.lists.items():
+                api.add(*(items if namespace is None else ()), plural=plural)
         running = [raw for raw in api.objects['workloads'].values() if len(raw['status']['conditions']) == 2]
         pipe.send((api.url, api.kubeconfig()))
         while True:
@@ -46,16 +49,24 @@ class Bench:
         self.pipe, theirs = SPAWN.Pipe()
         SPAWN.Process(target=serve, args=(theirs, *cluster), daemon=True).start()
         self.url, self.kubeconfig = self.pipe.recv()
-        self.events = self.skipped = 0
+        self.events = self.skipped = self.submissions = 0
         monotonic = time.monotonic
         time.monotonic = lambda: monotonic() + self.skipped
         tagger.tag = lambda *_: []
-        aggregator.submit_metric = aggregator.submit_service_check = lambda *_: None
+        aggregator.submit_metric = aggregator.submit_service_check = self._count_submission
         aggregator.submit_event = self._count_event
         self.start()
 
+    def _count_submission(self, *_):
+        self.submissions += 1
+
     def _count_event(self, *_):
         self.events += 1
+        self.submissions += 1
+
+    def _cpu_seconds(self):
+        """The process's own time so far, and what its submissions would have cost in an Agent."""
+        return time.process_time() + SUBMISSION_SECONDS * self.submissions
 
     def start(self):
         instance = {'openmetrics_endpoint': f'{self.url}/0/metrics', 'kube_config_dict': self.kubeconfig}
@@ -63,21 +74,21 @@ class Bench:
 
     def first_run(self):
         """However many runs it takes until the Workloads are in."""
-        start = time.process_time()
+        start = self._cpu_seconds()
         self._run()
         while self.check.reporter.subscriptions[0].store is None:
             self._run()
-        return time.process_time() - start
+        return self._cpu_seconds() - start
 
     def later_run(self, lives=None):
-        start = time.process_time()
+        start = self._cpu_seconds()
         self.pipe.send(lives)
         version, feed = self.pipe.recv(), self.check.reporter.subscriptions[0].reflector
         while feed.mode == 'watch' and feed.version != version:
             time.sleep(0.05)
         self.skipped += 15
         self._run()
-        return time.process_time() - start
+        return self._cpu_seconds() - start
 
     def _run(self):
         error = self.check.run()
