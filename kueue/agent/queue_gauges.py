@@ -105,11 +105,8 @@ def _queue_values(model: AdmissionModel, name: str, tree: CohortTree) -> Iterato
 
 
 def _tree_values(model: AdmissionModel, tree: CohortTree) -> Iterator[_Value]:
-    root, nominal = tree.root, dict[tuple[str, str], int]()
+    root, nominal = tree.root, model.quota.nominal(tree)
     cluster_queue, tags = (None, (tag('cohort', root.name),)) if root.is_cohort else (root.name, ())
-    for member in root.subtree():
-        for key, quota in member.spec.quotas.items():
-            nominal[key] = nominal.get(key, 0) + quota.nominal
     for key, idle in model.quota.idle(tree).items():
         yield derived.IDLE_QUOTA, (cluster_queue, tags, *key), idle / MILLI
         yield derived.NOMINAL_QUOTA, (cluster_queue, tags, *key), nominal[key] / MILLI

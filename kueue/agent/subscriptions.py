@@ -19,8 +19,9 @@ from ..model.workload import Workload
 from ..problem import Problem
 from ..state.cluster import ClusterState
 from ..state.relatives import dependencies_first
-from ..state.store import Receipt, Updates, WorkloadStore
+from ..state.store import Updates, WorkloadStore
 from ..state.transitions import Transition, TransitionKind
+from ..state.write_clock import Receipt
 from .delivery.position import Origin, Point, Progress
 from .workload_source import FirstStore, Record, WorkloadSource, shows_a_restore
 

@@ -11,7 +11,8 @@ from ..kube.reflector import Reflector
 from ..kube.updates import Listed
 from ..model.workload import Workload
 from ..sources.workloads import decode_workload, workloads_path
-from ..state.store import CLOCK_ERROR_SECONDS, WorkloadStore
+from ..state.store import WorkloadStore
+from ..state.write_clock import CLOCK_ERROR_SECONDS
 from .delivery.checkpoint import ResumePoint
 from .delivery.position import Point
 from .delivery.refresh import refreshed

@@ -9,7 +9,8 @@ from datadog_checks.kueue.model.queues import Queues
 from datadog_checks.kueue.resources import Suffixes
 from datadog_checks.kueue.sources.workloads import decode_workload
 from datadog_checks.kueue.state.cluster import ClusterState
-from datadog_checks.kueue.state.store import Receipt, WorkloadStore
+from datadog_checks.kueue.state.store import WorkloadStore
+from datadog_checks.kueue.state.write_clock import Receipt
 
 
 class Follower:

@@ -142,13 +142,18 @@ class ClusterQuota:
             for key, quota in queue.quotas.items()
         }
 
+    def nominal(self, tree: CohortTree) -> dict[QuotaKey, int]:
+        """All the quota that the tree's ClusterQueues and Cohorts own."""
+        owned: Counter[QuotaKey] = Counter()
+        for member in tree.root.subtree():
+            owned.update({key: quota.nominal for key, quota in member.spec.quotas.items()})
+        return owned
+
     def idle(self, tree: CohortTree) -> dict[QuotaKey, int]:
         """The quota in the tree that nobody holds. It may be summed over trees, and is empty if it could be wrong."""
         if not self.is_exact(tree):
             return {}
-        idle: Counter[QuotaKey] = Counter()
-        for member in tree.root.subtree():
-            idle.update({key: quota.nominal for key, quota in member.spec.quotas.items()})
+        idle = Counter(self.nominal(tree))
         declared = list(idle)
         for name in tree.cluster_queues:
             idle.subtract(self.used(name))
